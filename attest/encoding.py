@@ -1,0 +1,87 @@
+"""The JSON that statements are made of: no floats, no repeated keys, one canonical spelling."""
+
+import hashlib
+import json
+from typing import Any, NoReturn
+
+import msgspec
+
+from attest.errors import Unreadable
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+MAX_DEPTH = 32
+MAX_INTEGER = 2**53 - 1  # RFC 8785 numbers are doubles
+
+_encoder = msgspec.json.Encoder(order="sorted")
+
+
+def canonical(value: Any) -> bytes:
+    """RFC 8785 bytes of a value with ASCII keys, safe integers and no floats."""
+    return _encoder.encode(value)
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()
+
+
+def pretty(value: Any) -> bytes:
+    """JSON for people. It is pure ASCII, so it survives any editor's or shell's idea of an encoding."""
+    return json.dumps(msgspec.to_builtins(value), indent=2).encode() + b"\n"
+
+
+def read_json(data: bytes, *, max_bytes: int = MAX_FILE_BYTES) -> Any:
+    """Parse UTF-8, UTF-16 or UTF-32, refusing whatever two parsers could read differently."""
+    if len(data) > max_bytes:
+        raise Unreadable(f"it is larger than the limit of {max_bytes // 2**20} MiB")
+    try:
+        value = json.loads(
+            data,
+            object_pairs_hook=_object,
+            parse_int=_integer,
+            parse_float=_refuse_float,
+            parse_constant=_refuse_float,
+        )
+        _check_depth(value)
+        canonical(value)  # fails on a lone surrogate
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"it is not JSON (line {error.lineno}, column {error.colno}: {error.msg})") from None
+    except UnicodeError:
+        raise Unreadable("it is not Unicode text") from None
+    except RecursionError:
+        _refuse_depth()
+    return value
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) != len(pairs):
+        keys = sorted(key for key, _ in pairs)
+        repeated = next(key for key, following in zip(keys, keys[1:], strict=False) if key == following)
+        raise Unreadable(f"the key {repeated[:40]!r} occurs twice in one object")
+    if not "".join(fields).isascii():
+        raise Unreadable("it has a key that is not ASCII")
+    return fields
+
+
+def _integer(text: str) -> int:
+    if len(text) > 17 or abs(value := int(text)) > MAX_INTEGER:
+        raise Unreadable(f"the integer {text[:20]} is beyond 2^53 - 1")
+    return value
+
+
+def _refuse_float(text: str) -> NoReturn:
+    raise Unreadable(f"it holds the floating-point number {text[:20]}, where decimals are written as strings")
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [node for node in level if isinstance(node, dict | list)]
+        if not containers:
+            return
+        level = [item for node in containers for item in (node.values() if isinstance(node, dict) else node)]
+    _refuse_depth()
+
+
+def _refuse_depth() -> NoReturn:
+    raise Unreadable(f"it nests deeper than the limit of {MAX_DEPTH} levels")

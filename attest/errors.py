@@ -1,0 +1,17 @@
+"""Why a file was not accepted. "Could not tell" is never reported as "false"."""
+
+
+class AttestError(Exception):
+    """The base of every error in this package."""
+
+
+class Unreadable(AttestError):
+    """The input is no record or trust file at all."""
+
+
+class Rejected(AttestError):
+    """The input is forged, altered, or contradicts itself."""
+
+
+class Undecided(AttestError):
+    """The input may be sound, but this reader cannot tell: it is too new, or evidence is out of reach."""

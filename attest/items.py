@@ -1,0 +1,61 @@
+"""A form's items, and what derives from its salt: their commitments, opaque ids and secret orders."""
+
+import hashlib
+import hmac
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from attest.encoding import canonical
+from ledger.merkle import leaf_hash, root_of
+
+SALT_BYTES = 32
+
+
+class Item(Struct, frozen=True, array_like=True, gc=False):
+    """One question. Every field is text, so its canonical form is a JSON array of strings and nulls."""
+
+    id: str
+    inputs: str  # a JSON object: the fields that a submission gets
+    label: str
+    domain: str | None = None
+    cluster: str | None = None
+    context: str | None = None  # a JSON object: further fields that only the grader gets
+
+
+def derive(secret: bytes, purpose: str, name: str = "") -> bytes:
+    """A value that reveals nothing about the secret, or about any other value derived from it."""
+    return hmac.digest(secret, f"evalrecord/v1/{purpose}\0{name}".encode(), "sha256")
+
+
+def public_salt(items: Iterable[Item]) -> bytes:
+    """The salt of a public form, which anyone who holds the items can recompute."""
+    salt = hashlib.sha256(b"evalrecord/v1/public-salt\0")
+    for item in sorted(items, key=lambda item: item.id):
+        salt.update(canonical(item) + b"\n")
+    return salt.digest()
+
+
+def item_salt(salt: bytes, item: Item) -> bytes:
+    return derive(salt, "item-salt", item.id)
+
+
+def opaque_id(salt: bytes, item: Item) -> str:
+    # The letter stops CSV readers from taking an id of digits alone, or one like 12e34, for a number.
+    return "i" + derive(salt, "opaque-id", item.id)[:10].hex()
+
+
+def in_tree_order(salt: bytes, items: Iterable[Item]) -> list[Item]:
+    return sorted(items, key=lambda item: derive(salt, "tree-order", item.id))
+
+
+def in_input_order(salt: bytes, items: Iterable[Item]) -> list[Item]:
+    return sorted(items, key=lambda item: derive(salt, "input-order", item.id))
+
+
+def item_leaf(own_salt: bytes, item: Item) -> bytes:
+    return leaf_hash(own_salt + canonical(item))
+
+
+def items_root(salt: bytes, items_in_tree_order: Iterable[Item]) -> str:
+    return root_of(item_leaf(item_salt(salt, item), item) for item in items_in_tree_order).hex()

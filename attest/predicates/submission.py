@@ -1,0 +1,47 @@
+"""An attempt, as it is logged before it runs."""
+
+from msgspec import field
+
+from attest.predicates.base import Count, DecimalText, Digest, GitId, Part, Positive, Predicate, Setting
+
+
+class Source(Part):
+    commit: GitId
+    tree: GitId
+    dir_hash: Digest = field(name="dirHash")
+    path: str  # the folder of the tree that the command starts in; "." for its root
+    repository: str | None  # a remote's address without credentials; never a local path
+
+
+class Weights(Part):
+    dir_hash: Digest = field(name="dirHash")
+    files: Count
+    bytes: Count
+
+
+class Model(Part):
+    name: str
+    hub: str | None = None
+    revision: str | None = None
+    weights: Weights | None = None
+
+
+class Claim(Part):
+    metric: str
+    value: DecimalText
+
+
+class Submission(Predicate, kw_only=True):
+    kind = "submission"
+
+    benchmark: Digest
+    form: Digest | None
+    submitter: str
+    attempt: Positive  # counts every submission of this submitter to this benchmark
+    aborted: Count  # how many of the earlier ones had been aborted, and so cost nothing
+    previous: Digest | None
+    source: Source
+    command: tuple[str, ...]
+    model: Model
+    declared: tuple[Setting, ...]
+    claims: tuple[Claim, ...]

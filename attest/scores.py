@@ -1,0 +1,41 @@
+"""The arithmetic of published scores: rounding, and the verdicts on a claim and a bar."""
+
+from fractions import Fraction
+
+from attest.predicates.benchmark import MetricSpec
+from attest.predicates.evaluation import CheckedClaim, ClaimVerdict
+from attest.predicates.submission import Claim
+
+
+def decimal_text(value: Fraction | float, decimals: int) -> str:
+    """Round exactly, ties to even: 2/3 at four decimals is "0.6667". Never "-0.0"."""
+    scaled = round(Fraction(value) * 10**decimals)
+    whole, fraction = divmod(abs(scaled), 10**decimals)
+    sign = "-" if scaled < 0 else ""
+    return f"{sign}{whole}.{fraction:0{decimals}}" if decimals else f"{sign}{whole}"
+
+
+def decimals_of(text: str) -> int:
+    return len(text.partition(".")[2])
+
+
+def advantage(metric: MetricSpec, value: Fraction, other: Fraction) -> Fraction:
+    """By how much `value` is better than `other`; negative if it is worse."""
+    return value - other if metric.direction == "higher" else other - value
+
+
+def check_claim(claim: Claim, metric: MetricSpec, measured: str | None) -> CheckedClaim:
+    """Compare with the *published* value, so that a claim of many digits cannot probe for more.
+
+    A claim is confirmed if it is within half a unit of the coarser of the two last places. A claim
+    counts as having two decimals at least, or "1" would be confirmed by 0.5.
+    """
+    verdict: ClaimVerdict = "undefined"
+    if measured is not None:
+        gap = advantage(metric, Fraction(claim.value), Fraction(measured))
+        decimals = min(max(decimals_of(claim.value), 2), decimals_of(measured))
+        if abs(gap) <= Fraction(1, 2 * 10**decimals):
+            verdict = "confirmed"
+        else:
+            verdict = "overstated" if gap > 0 else "understated"
+    return CheckedClaim(claim.metric, claim.value, measured, verdict)

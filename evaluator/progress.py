@@ -1,0 +1,16 @@
+"""How long steps tell whoever is waiting. The command line and the service each supply their own."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+class Progress:
+    """Says nothing; subclasses show it."""
+
+    @contextmanager
+    def step(self, title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        """A step of `total` units, if that is known. Call what it yields with each amount done."""
+        yield lambda amount: None
+
+    def warn(self, message: str) -> None:
+        """Something that the user should know, though the work goes on."""
