@@ -1,0 +1,25 @@
+"""What can go wrong with a log, sorted so that "could not check" is never mistaken for "false"."""
+
+
+class LedgerError(Exception):
+    """The base of every error that this package raises for bad data or failed storage."""
+
+
+class Malformed(LedgerError):
+    """The input does not parse."""
+
+
+class NotProved(LedgerError):
+    """A signature, a proof or a quorum fails."""
+
+
+class UnknownLog(NotProved):
+    """No key that is listed for the checkpoint's origin signed it."""
+
+
+class QuorumNotMet(NotProved):
+    """The log signed the checkpoint, but too few witnesses did."""
+
+
+class StorageError(LedgerError):
+    """A database, folder or server could not be read or written. This says nothing of the log's honesty."""

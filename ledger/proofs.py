@@ -1,0 +1,140 @@
+"""Building roots and proofs, wherever the hashes are kept: in memory, in a database or in tiles.
+
+Each hash of a proof covers a span of leaves, and each span is a few complete subtrees. So a proof is
+planned first, and then read in one batch.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+
+from ledger.merkle import EMPTY_ROOT, HASH_SIZE, node_hash
+
+Subtree = tuple[int, int]
+"""(height, index): the 2^height leaves that begin at index * 2^height."""
+
+NodeReader = Callable[[Sequence[Subtree]], Sequence[bytes]]
+"""Gives the root of each complete subtree asked for, in the same order."""
+
+_Span = tuple[int, int]  # start, stop
+
+
+def tree_root(read: NodeReader, size: int) -> bytes:
+    return _join(read(subtrees(0, size)))
+
+
+def inclusion_proof(read: NodeReader, index: int, size: int) -> list[bytes]:
+    if not 0 <= index < size:
+        raise IndexError(f"a tree of {size} leaves has no leaf {index}")
+    return _roots(read, _siblings((index, index + 1), size))
+
+
+def consistency_proof(read: NodeReader, old_size: int, new_size: int) -> list[bytes]:
+    if not 0 <= old_size <= new_size:
+        raise IndexError(f"a tree of {new_size} leaves has no prefix of {old_size}")
+    if old_size in (0, new_size):
+        return []
+    # The old tree's last complete subtree, unless the reader has it as the old root, and the path from there.
+    last = (old_size & (old_size - 1), old_size)
+    return _roots(read, ([last] if last[0] else []) + _siblings(last, new_size))
+
+
+def subtrees(start: int, stop: int) -> list[Subtree]:
+    """The complete subtrees, largest first, that make up the node over these leaves."""
+    found = []
+    while start < stop:
+        height = (stop - start).bit_length() - 1
+        found.append((height, start >> height))
+        start += 1 << height
+    return found
+
+
+def require_size(size: int, available: int) -> int:
+    if not 0 <= size <= available:
+        raise IndexError(f"a tree of {available} leaves has no prefix of {size}")
+    return size
+
+
+def _siblings(subtree: _Span, size: int) -> list[_Span]:
+    """The spans beside the path from a complete subtree up to the root."""
+    start, stop = subtree
+    width = stop - start
+    spans = []
+    while width < size:
+        sibling = start ^ width
+        if sibling < size:
+            spans.append((sibling, min(sibling + width, size)))
+        start &= ~width
+        width *= 2
+    return spans
+
+
+def _roots(read: NodeReader, spans: list[_Span]) -> list[bytes]:
+    plans = [subtrees(*span) for span in spans]
+    hashes = iter(read([subtree for plan in plans for subtree in plan]))
+    return [_join(list(islice(hashes, len(plan)))) for plan in plans]
+
+
+def _join(roots: Sequence[bytes]) -> bytes:
+    root = roots[-1] if roots else EMPTY_ROOT
+    for left in reversed(roots[:-1]):
+        root = node_hash(left, root)
+    return root
+
+
+class Frontier:
+    """The right edge of a tree: the few hashes that are needed to extend it."""
+
+    def __init__(self, size: int = 0, roots: Iterable[bytes] = ()) -> None:
+        """`roots` are those of `subtrees(0, size)`."""
+        self.size = size
+        self._roots = list(roots)
+
+    def append(self, leaf_hash: bytes) -> list[bytes]:
+        """Add a leaf, and return the roots of the subtrees that it completes, from height 0 upwards."""
+        completed = [leaf_hash]
+        position = self.size
+        while position % 2:
+            completed.append(node_hash(self._roots.pop(), completed[-1]))
+            position //= 2
+        self._roots.append(completed[-1])
+        self.size += 1
+        return completed
+
+    def root(self) -> bytes:
+        return _join(self._roots)
+
+
+class MemoryTree:
+    """A whole tree in memory, at 64 bytes a leaf."""
+
+    def __init__(self, leaf_hashes: Iterable[bytes] = ()) -> None:
+        self._frontier = Frontier()
+        self._levels = [bytearray() for _ in range(64)]
+        for leaf_hash in leaf_hashes:
+            self.append(leaf_hash)
+
+    @property
+    def size(self) -> int:
+        return self._frontier.size
+
+    def append(self, leaf_hash: bytes) -> None:
+        if len(leaf_hash) != HASH_SIZE:
+            raise ValueError(f"a leaf hash has {HASH_SIZE} bytes, not {len(leaf_hash)}")
+        for height, root in enumerate(self._frontier.append(leaf_hash)):
+            self._levels[height] += root
+
+    def root(self, size: int | None = None) -> bytes:
+        return self._frontier.root() if size is None else tree_root(self.nodes, self._size(size))
+
+    def inclusion_proof(self, index: int, size: int | None = None) -> list[bytes]:
+        return inclusion_proof(self.nodes, index, self._size(size))
+
+    def consistency_proof(self, old_size: int, new_size: int | None = None) -> list[bytes]:
+        return consistency_proof(self.nodes, old_size, self._size(new_size))
+
+    def nodes(self, wanted: Sequence[Subtree]) -> list[bytes]:
+        levels = self._levels
+        return [bytes(levels[height][HASH_SIZE * at : HASH_SIZE * (at + 1)]) for height, at in wanted]
+
+    def _size(self, size: int | None) -> int:
+        return self.size if size is None else require_size(size, self.size)
