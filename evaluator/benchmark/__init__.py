@@ -1,0 +1,1 @@
+"""A benchmark: its folder, its rules and its items."""

@@ -1,0 +1,133 @@
+"""Read a TOML manifest into its model, or refuse it with the file, the place and the fix."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from evaluator.errors import Refusal
+from evaluator.reading.wording import quoted, suggestion
+
+MAX_MANIFEST_BYTES = 256 * 1024
+
+Key = tuple[str, ...]
+
+# pydantic speaks of Python's types, and the reader wrote TOML.
+_EXPECTED = {
+    "string_type": 'text in quotes, such as "1"',
+    "list_type": 'a list in brackets, such as ["a", "b"]',
+    "tuple_type": 'a list in brackets, such as ["a", "b"]',
+    "dict_type": "a table",
+    "model_type": "a table",
+    "int_type": "a whole number, without quotes",
+    "bool_type": "true or false, without quotes",
+}
+
+
+class Manifest(BaseModel):
+    """A table of a manifest. A validator raises ValueError with a phrase that follows the key's name."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
+
+
+M = TypeVar("M", bound=Manifest)
+
+
+def read_manifest(path: Path, model: type[M], *, shown_as: str | None = None) -> M:
+    """TOML floats reach the model as Decimal. Messages call the file `shown_as`, if that is given."""
+    name = shown_as or str(path)
+    text = _read_text(path, name)
+    try:
+        return model.model_validate(_parse(text, name))
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is the more useful news.
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        key = tuple(part for part in first["loc"] if isinstance(part, str))
+        line = _line_of(key, text)
+        raise Refusal(f"{name}{f', line {line}' if line else ''}: {_explain(first, key, model)}") from None
+
+
+def _read_text(path: Path, name: str) -> str:
+    try:
+        if not path.is_file():
+            raise Refusal(f"{name}: there is no such file. Create it, or check the path.")
+        with path.open("rb") as file:
+            data = file.read(MAX_MANIFEST_BYTES + 1)
+    except OSError as error:
+        raise Refusal(f"{name}: it cannot be read ({error.strerror}). Check its permissions.") from None
+    if len(data) > MAX_MANIFEST_BYTES:
+        raise Refusal(f"{name}: it is larger than the limit of {MAX_MANIFEST_BYTES // 1024} KiB. Shorten it.")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"{name}, line {line}: this is not Unicode text. Save the file as UTF-8.") from None
+    return re.sub(r"\r+\n?", "\n", text)
+
+
+def _parse(text: str, name: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text, parse_float=Decimal)
+    except tomllib.TOMLDecodeError as error:
+        raise Refusal(
+            f'{name}: this is not TOML: {error}. Write key = "text" in straight quotes, each key once, '
+            "and text that holds a backslash in 'single quotes'."
+        ) from None
+    except (RecursionError, ValueError, ArithmeticError):
+        raise Refusal(
+            f"{name}: a value is nested too deeply, or a number is too long. Simplify it."
+        ) from None
+
+
+def _explain(problem: ErrorDetails, key: Key, model: type[BaseModel]) -> str:
+    kind = problem["type"]
+    if kind == "extra_forbidden":
+        return f"unknown key {quoted('.'.join(key))}. {_near_key(key, model)}"
+    if kind == "missing":
+        return f"{quoted('.'.join(key))} is missing. Add it {_place(key[:-1])}."
+    if kind in _EXPECTED:
+        return f"{quoted('.'.join(key))} must be {_EXPECTED[kind]}."
+    cause = re.sub(r"^(Value error, |(Input|String|List|Tuple|Dictionary) )", "", problem["msg"])
+    sentence = f"{quoted('.'.join(key))} {cause}" if key else cause
+    return sentence if sentence.endswith((".", "?")) else sentence + "."
+
+
+def _near_key(key: Key, model: type[BaseModel]) -> str:
+    known = list(_keys(model))
+    if elsewhere := [other for other in known if other[-1] == key[-1]]:
+        return f"It belongs {' or '.join(_place(other[:-1]) for other in elsewhere)}."
+    return suggestion(key[-1], (other[-1] for other in known if other[:-1] == key[:-1]))
+
+
+def _place(table: Key) -> str:
+    return f"under [{'.'.join(table)}]" if table else "at the top, before any [table]"
+
+
+def _keys(annotation: Any, prefix: Key = ()) -> Iterator[Key]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            key = (*prefix, field.alias or name)
+            yield key
+            yield from _keys(field.annotation, key)
+    for argument in get_args(annotation):
+        yield from _keys(argument, prefix)
+
+
+def _line_of(key: Sequence[str], text: str) -> int | None:
+    """The line that sets the key, or else the nearest table around it. tomllib keeps no positions."""
+    lines: dict[Key, int] = {}
+    table: Key = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        if found := re.match(r"[ \t]*+(\[*+)([\w.\"' -]++)[]=]", line):
+            parts = tuple(part.strip("\"' ") for part in found[2].split("."))
+            if found[1]:
+                table, parts = parts, ()
+            lines.setdefault(table + parts, number)
+    prefixes = (tuple(key[:length]) for length in range(len(key), 0, -1))
+    return next((lines[prefix] for prefix in prefixes if prefix in lines), None)

@@ -1,0 +1,24 @@
+"""Other people's text inside our messages: short, on one line, and unable to steer a terminal."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+MAX_QUOTED_CHARACTERS = 40
+MAX_LISTED = 5
+
+
+def quoted(text: str) -> str:
+    return repr(text) if len(text) <= MAX_QUOTED_CHARACTERS else repr(text[:MAX_QUOTED_CHARACTERS]) + "..."
+
+
+def listed(texts: Sequence[str], at_most: int = MAX_LISTED) -> str:
+    shown = ", ".join(map(quoted, texts[:at_most]))
+    return shown if len(texts) <= at_most else f"{shown} and {len(texts) - at_most:,} more"
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    names = {name.casefold(): name for name in known}
+    if near := get_close_matches(wrong[:100].casefold(), names, n=1):
+        return f"Did you mean {quoted(names[near[0]])}?"
+    return f"Use one of {listed(list(names.values()), at_most=12)}."
