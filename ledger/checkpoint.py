@@ -15,7 +15,7 @@ class Checkpoint(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Checkpoint":
-        """Read a note's text. Lines after the third are extensions, which are signed but mean nothing here."""
+        """Read a note's text. Lines after the third are extensions: signed, but ignored here."""
         *lines, rest = text.split("\n")
         if rest or len(lines) < 3 or not all(lines):
             raise Malformed(

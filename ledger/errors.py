@@ -23,3 +23,11 @@ class QuorumNotMet(NotProved):
 
 class StorageError(LedgerError):
     """A database, folder or server could not be read or written. This says nothing of the log's honesty."""
+
+
+class DamagedLog(StorageError):
+    """A database's entries, hashes and head disagree with each other."""
+
+
+class Diverged(NotProved):
+    """A checkpoint that this log once signed is no prefix of it now. Signing again would fork the log."""

@@ -78,7 +78,7 @@ def _both_roots(old_size: int, old_root: bytes, new_size: int, proof: Sequence[b
 
 
 def _climb(position: int, last: int, siblings: Sequence[bytes]) -> Iterable[tuple[bytes, bool]]:
-    """Say of each sibling whether it is on the left, going up from `position` in a row that ends at `last`."""
+    """Say which siblings are on the left, going up from `position` in a row that ends at `last`."""
     sides = []
     while last:
         if position % 2 or position < last:  # else the node has no sibling, and moves up as it is

@@ -1,0 +1,152 @@
+"""Opening a database so that commits are durable, writers take turns, and failures are StorageErrors."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy.engine import ExceptionContext
+
+from ledger.errors import StorageError
+
+LOCK_WAIT_SECONDS = 60
+CONNECT_SECONDS = 10
+_ADVISORY_LOCK = int.from_bytes(b"ledger")
+_URL_FORMS = "use sqlite:///PATH or postgresql://USER@HOST/NAME"
+_FULL_DISK_CODES = {"SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100"}
+_LOCK_TIMEOUT_CODES = {"SQLITE_BUSY", "55P03"}
+
+
+def open_database(url: str | Path) -> Engine:
+    """An engine for a `sqlite:///` or `postgresql://` URL, or for the SQLite file at a Path."""
+    try:
+        parsed = URL.create("sqlite", database=str(url)) if isinstance(url, Path) else make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise StorageError(f"the database URL does not parse; {_URL_FORMS}") from None
+    if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        engine = _open_sqlite(parsed)
+    elif parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        engine = _open_postgresql(parsed)
+    else:
+        raise StorageError(f"the database URL names no SQLite file or PostgreSQL server; {_URL_FORMS}")
+
+    @event.listens_for(engine, "handle_error")
+    def explain(context: ExceptionContext) -> StorageError | None:
+        return _storage_error(engine, context)
+
+    return engine
+
+
+@contextmanager
+def write_transaction(engine: Engine) -> Iterator[Connection]:
+    """Hold the database's one write lock, across threads and processes. Durable on exit; not re-entrant."""
+    with engine.connect() as connection, connection.begin() as transaction:
+        if engine.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
+        yield connection
+        # Whoever caught a failed statement's error must not go on to believe that the rest was stored.
+        if not transaction.is_active or _is_aborted(connection):
+            raise StorageError("the transaction ended early, so its writes cannot be relied on")
+
+
+def flush(engine: Engine) -> None:
+    """Make durable all that can be read.
+
+    A process that dies between SQLite's write and its fsync leaves a commit which the next process
+    recovers and reads, but which a power cut could still undo. PostgreSQL has no such state.
+    """
+    if engine.name != "sqlite":
+        return
+    try:
+        with suppress(FileNotFoundError), Path(f"{engine.url.database}-wal").open("rb") as journal:
+            os.fsync(journal.fileno())
+    except OSError as error:
+        raise StorageError(f"cannot flush the database {describe(engine)}: {error.strerror}") from error
+
+
+def describe(engine: Engine) -> str:
+    """The database's name for a message. The rest of a URL may hold a password."""
+    url = engine.url
+    return str(url.database) if engine.name == "sqlite" else f"{url.database} on {url.host or 'PostgreSQL'}"
+
+
+def _open_sqlite(url: URL) -> Engine:
+    # The driver begins a transaction only at the first write, so a reader never holds a stale snapshot.
+    # The pool has no cap, or threads that wait for the write lock could starve the one that holds it.
+    engine = create_engine(url, max_overflow=-1, connect_args={"timeout": LOCK_WAIT_SECONDS})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        _enable_write_ahead_log(connection)
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    return engine
+
+
+def _enable_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # When two processes switch a new file over at once, SQLite fails one of them without waiting.
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _open_postgresql(url: URL) -> Engine:
+    query = {"connect_timeout": str(CONNECT_SECONDS), **url.query}
+    try:
+        engine = create_engine(
+            url.set(drivername="postgresql+psycopg", query=query),
+            isolation_level="READ COMMITTED",  # so that what follows the lock sees the last holder's work
+            max_overflow=-1,
+            pool_pre_ping=True,
+        )
+    except ImportError:
+        raise StorageError("PostgreSQL needs psycopg; run: pip install 'evalrecord[postgres]'") from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute(f"SET lock_timeout = '{LOCK_WAIT_SECONDS}s'")
+        if connection.execute("SHOW synchronous_commit").fetchone() == ("off",):
+            connection.execute("SET synchronous_commit = on")
+        connection.commit()
+
+    return engine
+
+
+def _is_aborted(connection: Connection) -> bool:
+    """After an error either database may have dropped the transaction, and would let COMMIT pass."""
+    driver: Any = connection.connection.driver_connection
+    if connection.engine.name == "sqlite":
+        return not driver.in_transaction
+    return bool(driver.info.transaction_status.name == "INERROR")
+
+
+def _storage_error(engine: Engine, context: ExceptionContext) -> StorageError | None:
+    """Failures of the disk, file or server. A broken constraint or wrong SQL stays as SQLAlchemy has it."""
+    error = context.sqlalchemy_exception
+    is_failure = isinstance(error, exc.OperationalError | exc.InterfaceError | exc.InternalError)
+    if context.is_pre_ping or not (is_failure or type(error) is exc.DatabaseError):
+        return None
+    cause = context.original_exception
+    code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
+    if code in _FULL_DISK_CODES:
+        problem = "the disk is full; free some space and try again"
+    elif code in _LOCK_TIMEOUT_CODES:
+        problem = f"another writer has held it for {LOCK_WAIT_SECONDS} s; try again when it has finished"
+    else:
+        fix = "check the file, its folder and its disk" if engine.name == "sqlite" else "check the server"
+        reason = str(cause).partition("\n")[0]
+        problem = f"{reason}; {fix}"
+    return StorageError(f"cannot use the database {describe(engine)}: {problem}")
