@@ -1,0 +1,88 @@
+"""The preferred back end: namespaces in which only the job's own files, processes and loopback exist."""
+
+import os
+import shutil
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+from evaluator.sandbox import runtime, staging
+from evaluator.sandbox.base import Sandbox
+from evaluator.sandbox.job import OUTPUT, Job
+from evaluator.sandbox.layout import Layout
+
+MOUNTS, VENV, TEMPORARY = Path("/job"), Path("/runtime/venv"), Path("/tmp")
+WRITABLE = (MOUNTS / OUTPUT, TEMPORARY, Path("/dev/shm"))
+ISOLATION = "--unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try --hostname job"
+# In a user namespace made by root, the job would still be root to the host. So root makes none, and leaves
+# the keeper just what it needs to give the job a user of its own.
+AS_ROOT = "--cap-add CAP_SETUID --cap-add CAP_SETGID --cap-add CAP_SETPCAP"
+AS_USER = "--unshare-user"
+
+
+class Bubblewrap(Sandbox):
+    name = "bubblewrap"
+    fix = "install bubblewrap 0.7 or later and libseccomp2, and allow user namespaces"
+
+    def __init__(self) -> None:
+        if (program := shutil.which("bwrap")) is None:
+            raise OSError("bwrap is not installed")
+        self._program = program
+        answer = subprocess.run([program, "--version"], capture_output=True, text=True, check=False)
+        self.version = answer.stdout.strip().removeprefix("bubblewrap ")
+
+    def _lay_out(self, job: Job, stage: Path, user: int | None, cleanup: ExitStack) -> Layout:
+        python = base = runtime.base_interpreter()
+        if user is not None and not base.is_public():
+            python = runtime.public_interpreter()
+        shared = runtime.outermost([*runtime.shared(base), *python.parts()])
+        runtime.make_venv(stage / "venv", VENV, python, job.packages)
+
+        given = {MOUNTS / name: folder.resolve() for name, folder in job.mounts.items()}
+        if job.packages:
+            given[VENV.parent / "packages"] = job.packages.resolve()
+        for number, (place, folder) in enumerate(given.items()):
+            if user is not None and not staging.is_public_tree(folder):
+                given[place] = stage / str(number)
+                staging.mirror(folder, given[place])
+        binds = {path: path for path in shared} | given | {VENV: stage / "venv"} | _accounts(stage, user)
+
+        options = [*ISOLATION.split(), "--as-pid-1", "--new-session", "--cap-drop", "ALL"]
+        options += (AS_USER if user is None else AS_ROOT).split()
+        options += _file_system(binds, runtime.hidden(shared, job.forbidden), job.limits.output)
+        return Layout(
+            mounts={name: MOUNTS / name for name in (*job.mounts, OUTPUT)},
+            env=runtime.environment(VENV, TEMPORARY, python),
+            readable=list(binds),
+            writable=WRITABLE,
+            launcher=[self._program, *options, "--"],
+            tmpfs=True,
+        )
+
+
+def _accounts(stage: Path, user: int | None) -> dict[Path, Path]:
+    uid, gid = (os.getuid(), os.getgid()) if user is None else (user, user)
+    files = {"passwd": f"job:x:{uid}:{gid}::{TEMPORARY}:/bin/sh\n", "group": f"job:x:{gid}:\n"}
+    for name, text in files.items():
+        runtime.write_public(stage / name, text.encode())
+    return {Path("/etc", name): stage / name for name in files}
+
+
+def _file_system(binds: dict[Path, Path], hidden: list[Path], size: int) -> list[str]:
+    options: list[object] = ["--proc", "/proc", "--dev", "/dev", "--perms", "0755", "--dir", MOUNTS]
+    for folder in WRITABLE:  # a byte over the limit, so that a full folder shows as past it
+        options += ["--perms", "0777", "--size", size + 1, "--tmpfs", folder]
+    for parent in sorted({parent for place in binds for parent in place.parents[:-1]}):
+        options += ["--perms", "0755", "--dir", parent]  # else only their owner could pass
+    for place, source in binds.items():
+        options += ["--ro-bind", source, place]
+    for link in filter(Path.is_symlink, runtime.SYSTEM):
+        options += ["--symlink", link.readlink(), link]
+    for path in hidden:
+        if path.is_dir():
+            options += ["--perms", "0111", "--tmpfs", path, "--remount-ro", path]
+        else:
+            options += ["--ro-bind", "/dev/null", path]
+    for mount in ("/proc", "/dev", "/"):
+        options += ["--remount-ro", mount]
+    return [str(option) for option in options]

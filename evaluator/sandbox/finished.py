@@ -1,0 +1,136 @@
+"""How a job ended, and its output folder, which is read as untrusted."""
+
+import os
+import shutil
+import signal
+import stat
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO, Literal
+
+from evaluator.errors import SubmissionFault
+from evaluator.sandbox.folders import TooDeep, walk
+from evaluator.sandbox.job import MAX_DEPTH, MAX_FILES, MAX_PRINTED, Limits
+
+Ending = Literal["exited", "not-started", "time-limit", "memory-limit", "process-limit", "output-limit"]
+
+QUOTED_LINES = 20
+QUOTED_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Enforced:
+    name: str  # "time" (in milliseconds), "memory", "processes" or "output"
+    value: int
+    mechanism: str  # "cgroup", "tmpfs" or "watchdog"
+
+
+@dataclass(frozen=True)
+class Conduct:
+    network: int
+    forbidden_paths: int
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A job of which no process is left. Its output can be read until the `with` block ends."""
+
+    ending: Ending
+    status: int  # as a shell gives it: 128 + N after signal N
+    seconds: float
+    peak_memory: int | None
+    log: bytes
+    enforced: tuple[Enforced, ...]
+    conduct: Conduct | None
+    _limits: Limits
+    _output: int
+
+    def raise_for_failure(self) -> None:
+        if self.ending == "exited" and self.status == 0:
+            return
+        code = "exit-status" if self.ending == "exited" else self.ending
+        tail = _printable_tail(self.log)
+        raise SubmissionFault(code, self._cause() + (f" It last printed:\n{tail}" if tail else ""))
+
+    def open_output(self, name: str) -> BinaryIO | None:
+        *folders, leaf = parts = PurePosixPath(name).parts
+        if ".." in parts or name.startswith("/"):
+            raise ValueError(f"{name!r} is not inside the output folder")
+        with ExitStack() as opened:
+            folder = self._output
+            try:
+                for part in folders:
+                    folder = os.open(part, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+                    opened.callback(os.close, folder)
+                return _open_regular(folder, leaf, name, self._limits.output)
+            except FileNotFoundError:
+                return None
+            except (NotADirectoryError, PermissionError) as error:
+                raise _bad_output(name, f"cannot be read ({error.strerror})") from None
+
+    def copy_output(self, to: Path) -> None:
+        to.mkdir(parents=True, exist_ok=True)
+        room = self._limits.output
+        try:
+            for folder, path, status in walk(self._output):
+                if stat.S_ISDIR(status.st_mode):
+                    (to / path).mkdir(exist_ok=True)
+                    continue
+                with (
+                    _open_regular(folder, path.rpartition("/")[2], path, room) as source,
+                    (to / path).open("wb") as copy,
+                ):
+                    shutil.copyfileobj(source, copy)
+                (to / path).chmod(0o755 if status.st_mode & stat.S_IXUSR else 0o644)
+                room -= status.st_size
+        except TooDeep:
+            raise SubmissionFault("output-limit", "The output folder is nested too deeply.") from None
+
+    def _cause(self) -> str:
+        limits = self._limits
+        match self.ending:
+            case "not-started":
+                return "The command could not be started."
+            case "time-limit":
+                return f"The command was stopped at its time limit of {limits.seconds:g} s."
+            case "memory-limit":
+                return f"The command was stopped at its memory limit of {_size(limits.memory)}."
+            case "process-limit":
+                return f"The command was stopped at its limit of {limits.processes} processes and threads."
+            case "output-limit":
+                return (
+                    f"The command was stopped at an output limit: {_size(limits.output)} in {MAX_FILES:,} "
+                    f"files, {MAX_DEPTH} folders deep (temporary ones count), "
+                    f"or {_size(min(limits.output, MAX_PRINTED))} printed."
+                )
+        if self.status - 128 in set(signal.Signals):
+            return f"The command ended with status {self.status} ({signal.Signals(self.status - 128).name})."
+        return f"The command exited with status {self.status}."
+
+
+def _open_regular(folder: int, leaf: str, name: str, room: int) -> BinaryIO:
+    # No process of the job is left, so nothing can change between the look and the opening.
+    status = os.stat(leaf, dir_fd=folder, follow_symlinks=False)
+    if not stat.S_ISREG(status.st_mode):
+        raise _bad_output(name, "is not a regular file; links and pipes are not followed")
+    if status.st_size > room:
+        raise SubmissionFault("output-limit", f"{name!r} takes the output past its size limit.")
+    try:
+        return os.fdopen(os.open(leaf, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb")
+    except PermissionError:
+        raise _bad_output(name, "was left without read permission") from None
+
+
+def _bad_output(name: str, problem: str) -> SubmissionFault:
+    return SubmissionFault("bad-predictions", f"{name!r} in the output folder {problem}.")
+
+
+def _size(count: int) -> str:
+    return f"{count / 2**30:.4g} GiB" if count >= 2**30 else f"{count / 2**20:.4g} MiB"
+
+
+def _printable_tail(log: bytes) -> str:
+    lines = log.decode(errors="replace").rstrip().splitlines()[-QUOTED_LINES:]
+    text = "\n".join(lines)[-QUOTED_CHARACTERS:]
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

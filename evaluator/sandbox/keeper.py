@@ -1,0 +1,198 @@
+"""The job's parent: confines it, starts it, and sees that none of its processes outlives the run.
+
+This file is not imported. It is the standard input of `python -I -S -`, once for every job, so it keeps to
+the few modules that load quickly. The job can neither signal nor trace this process, and does not inherit
+its socket, so the evaluator can believe what arrives there:
+
+    broken TEXT    confining failed; none of the job's code has run
+    confined       comes with the writable folders, and the seccomp listener if there is one
+    not-started    the command could not be executed
+    ended STATUS PEAK_MEMORY
+
+When the evaluator hangs up or dies, everything beneath this process is killed.
+"""
+
+# ruff: noqa: PTH123, SIM105 (pathlib and contextlib would double the start-up time)
+import _signal  # type: ignore[import-not-found]
+import _socket
+import ctypes
+import marshal
+import os
+import resource
+import select
+import sys
+
+PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_CAPBSET_DROP = 1, 4, 24
+PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
+CAPABILITY_VERSION_3 = 0x20080522
+SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER = 1, 8
+LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 445, 446
+WALL = 0x40000000  # wait for children of every kind
+
+libc = ctypes.CDLL(None, use_errno=True)
+with open(int(sys.argv[1]), "rb") as file:
+    plan = marshal.load(file)
+control = _socket.socket(fileno=plan["control"])
+
+
+class Program(ctypes.Structure):
+    _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
+
+
+def checked(result: int, what: str) -> int:
+    if result < 0:
+        raise OSError(f"{what}: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+def prctl(option: int, value: int) -> int:
+    return int(libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))))
+
+
+def load_filter(code: bytes, flags: int = 0) -> int:
+    program = ctypes.byref(Program(len(code) // 8, code))
+    return int(libc.syscall(plan["seccomp_call"], SECCOMP_SET_MODE_FILTER, flags, program))
+
+
+def restrict_files() -> None:
+    # Only now is there a /proc/self to allow. The keeper holds that folder open, which keeps the rule valid.
+    ruleset, rights = plan["landlock"]
+    rule = rights.to_bytes(8, sys.byteorder) + os.open("/proc/self", os.O_PATH).to_bytes(4, sys.byteorder)
+    checked(libc.syscall(LANDLOCK_ADD_RULE, ruleset, 1, rule, 0), "landlock_add_rule")
+    checked(libc.syscall(LANDLOCK_RESTRICT_SELF, ruleset, 0), "landlock_restrict_self")
+
+
+def drop_privileges() -> None:
+    if (user := plan["user"]) is not None:
+        for capability in range(64):
+            prctl(PR_CAPBSET_DROP, capability)
+        os.setgroups([])
+        os.setresgid(user, user, user)
+        os.setresuid(user, user, user)
+    header = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0)
+    checked(libc.capset(header, (ctypes.c_uint32 * 6)()), "capset")
+    if os.getuid() == 0:
+        raise OSError("the job would run as root")
+
+
+def confine() -> None:
+    os.setsid()
+    os.umask(0o022)
+    os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
+    for cgroup in plan["cgroups"]:
+        os.write(cgroup, b"0")
+    for kind, wanted in plan["rlimits"].items():
+        hard = resource.getrlimit(kind)[1]
+        value = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(kind, (value, value))
+    handed_over = [os.open(folder, os.O_PATH | os.O_DIRECTORY) for folder in plan["writable"]]
+    checked(prctl(PR_SET_NO_NEW_PRIVS, 1), "no_new_privs")
+    if plan["landlock"]:
+        restrict_files()
+    drop_privileges()
+    prctl(PR_SET_PDEATHSIG, _signal.SIGKILL)
+    listener = load_filter(plan["asking"], SECCOMP_FILTER_FLAG_NEW_LISTENER) if plan["asking"] else -1
+    if listener >= 0:
+        handed_over.append(listener)
+    else:
+        checked(load_filter(plan["refusing"]), "seccomp")
+    checked(load_filter(plan["fixed"]), "seccomp")
+    descriptors = b"".join(fd.to_bytes(4, sys.byteorder) for fd in handed_over)
+    control.sendmsg([b"confined"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
+
+
+def execute() -> None:
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these, and that would be inherited
+        _signal.signal(number, _signal.SIG_DFL)
+    command, env = plan["command"], plan["env"]
+    os.chdir(plan["cwd"])
+    program = command[0]
+    if "/" not in program:
+        places = (f"{folder}/{program}" for folder in env["PATH"].split(":"))
+        program = next((place for place in places if os.access(place, os.X_OK)), "")
+        if not program:
+            raise OSError(f"{command[0]}: command not found")
+    os.execve(program, command, env)
+
+
+def become_job() -> None:
+    try:
+        confine()
+    except Exception as error:
+        control.send(f"broken {error}".encode())
+        return
+    try:
+        execute()
+    except Exception as error:
+        control.send(b"not-started")
+        print(error, file=sys.stderr, flush=True)
+
+
+def reap_until_hang_up(job: int, child_ended: int) -> None:
+    events = select.poll()
+    for fd in (child_ended, plan["control"], plan["evaluator"]):
+        events.register(fd, select.POLLIN)
+    while all(fd == child_ended for fd, _ in events.poll()):
+        os.read(child_ended, 4096)
+        try:
+            for _ in range(4096):  # bounded, so that endless orphans cannot keep us from the socket
+                pid, status, usage = os.wait4(-1, os.WNOHANG | WALL)
+                if pid == 0:
+                    break
+                if pid == job:
+                    code, job = os.waitstatus_to_exitcode(status), 0
+                    control.send(b"ended %d %d" % (code if code >= 0 else 128 - code, usage.ru_maxrss * 1024))
+        except ChildProcessError:
+            pass
+
+
+def end_descendants() -> None:
+    """Orphans become our children, so when we have no children there are no descendants either."""
+    while True:
+        with open(f"/proc/self/task/{os.getpid()}/children") as listing:
+            children = [int(pid) for pid in listing.read().split()]
+        for child in children:
+            os.kill(child, _signal.SIGKILL)
+            # The job has sessions of its own, so this group holds nobody else. Forking cannot outrun it.
+            if (group := os.getpgid(child)) != os.getpgrp():
+                try:
+                    os.killpg(group, _signal.SIGKILL)
+                except ProcessLookupError:
+                    pass
+        for child in children:
+            os.waitpid(child, WALL)
+        try:
+            os.waitpid(-1, os.WNOHANG | WALL)
+        except ChildProcessError:
+            return
+
+
+def main() -> None:
+    for fd in plan["private"]:
+        os.set_inheritable(fd, False)
+    checked(prctl(PR_SET_DUMPABLE, 0), "prctl")
+    checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "prctl")
+    child_ended, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # process 1 only gets the signals that it handles
+    _signal.signal(_signal.SIGCHLD, lambda *_: None)
+    _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    job = os.fork()
+    if job == 0:
+        try:
+            become_job()
+        finally:
+            os._exit(127)
+    try:
+        os.open(f"/proc/{job}", os.O_PATH)
+        for fd in plan["passed"]:
+            os.close(fd)
+        reap_until_hang_up(job, child_ended)
+    finally:
+        if os.getpid() != 1:  # when process 1 exits, the kernel ends its whole namespace
+            end_descendants()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

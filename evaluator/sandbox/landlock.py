@@ -1,0 +1,141 @@
+"""The back end without namespaces: Landlock says which files a job may open, and seccomp covers the rest."""
+
+import ctypes
+import os
+import stat
+import struct
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from evaluator.sandbox import runtime, staging
+from evaluator.sandbox.base import Sandbox
+from evaluator.sandbox.job import OUTPUT, Job
+from evaluator.sandbox.layout import Layout
+
+CREATE_RULESET, ADD_RULE, ASK_VERSION, PATH_BENEATH = 444, 445, 1, 1
+EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 2, 4, 8
+MAKE_CHAR, MAKE_BLOCK, TRUNCATE, IOCTL_DEV = 1 << 6, 1 << 11, 1 << 14, 1 << 15
+READ = EXECUTE | READ_FILE | READ_DIR
+WRITE = (IOCTL_DEV - 1) & ~(MAKE_CHAR | MAKE_BLOCK)
+ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE
+TCP_BIND_AND_CONNECT = SCOPE_SOCKETS_AND_SIGNALS = 3
+# The versions of Landlock that brought each right. Without the first, a job could empty any of our files.
+WITH_TRUNCATE, WITH_TCP, WITH_IOCTL, WITH_SCOPES = 3, 4, 5, 6
+
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+# Landlock leaves these visible, and libraries that see them expect to read them. None tells of a process.
+VISIBLE_FACTS = (
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/proc/stat",
+    "/sys/fs/cgroup/cpu.max",
+    "/sys/fs/cgroup/cpu/cpu.cfs_quota_us",
+    "/sys/fs/cgroup/cpu/cpu.cfs_period_us",
+    "/etc/ssl/openssl.cnf",
+    "/etc/os-release",
+    "/etc/debian_version",
+    f"/etc/{runtime.VERSIONED}",
+)
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Landlock(Sandbox):
+    name = "landlock"
+    fix = "install libseccomp2, and use Linux 6.2 or later with Landlock enabled"
+
+    def __init__(self) -> None:
+        self._abi = _call(CREATE_RULESET, None, 0, ASK_VERSION)
+        if self._abi < WITH_TRUNCATE:
+            raise OSError(f"this kernel has Landlock version {self._abi}, and {WITH_TRUNCATE} is needed")
+        self.version = str(self._abi)
+
+    def _lay_out(self, job: Job, stage: Path, user: int | None, cleanup: ExitStack) -> Layout:
+        python = base = runtime.base_interpreter()
+        if user is not None and not base.is_reachable():
+            python = runtime.public_interpreter()
+        venv = stage / "venv"
+        runtime.make_venv(venv, venv, python, job.packages)
+        mounts = {name: _give(folder, stage / "job" / name, user) for name, folder in job.mounts.items()}
+        given = [venv, *mounts.values()]
+        if job.packages:
+            given += [_give(job.packages, stage / "packages", user)]
+        output, temporary = writable = [_own_folder(stage / name, user) for name in (OUTPUT, "tmp")]
+
+        shared = runtime.shared(python)
+        hidden = runtime.hidden(shared, job.forbidden)
+        ruleset = self._ruleset()
+        cleanup.callback(os.close, ruleset)
+        for path in (*_around(shared, hidden), *given, *VISIBLE_FACTS):
+            _allow(ruleset, path, READ)
+        _allow(ruleset, python.library, READ_DIR)  # Python lists it, though it holds site-packages
+        for path in (*writable, *DEVICES):
+            _allow(ruleset, path, WRITE)
+        return Layout(
+            mounts={**mounts, OUTPUT: output},
+            env=runtime.environment(venv, temporary, python),
+            readable=[*shared, *base.parts(), *given, stage],
+            writable=writable,
+            landlock=(ruleset, READ_FILE | READ_DIR),
+            shares_files=user is None,
+            shares_signals=user is None and self._abi < WITH_SCOPES,
+        )
+
+    def _ruleset(self) -> int:
+        files = (IOCTL_DEV - 1) | (IOCTL_DEV if self._abi >= WITH_IOCTL else 0)
+        network = TCP_BIND_AND_CONNECT if self._abi >= WITH_TCP else 0
+        scopes = SCOPE_SOCKETS_AND_SIGNALS if self._abi >= WITH_SCOPES else 0
+        handled = struct.pack("QQQ", files, network, scopes)
+        return _call(CREATE_RULESET, handled, len(handled), 0)
+
+
+def _give(folder: Path, place: Path, user: int | None) -> Path:
+    """Where the job finds a folder. A user of its own could not pass through our home, so it gets a twin."""
+    if user is not None:
+        staging.mirror(folder, place)
+        return place
+    real = folder.resolve(strict=True)
+    staging.make_folder(place.parent)
+    place.symlink_to(real)
+    return real
+
+
+def _own_folder(folder: Path, user: int | None) -> Path:
+    folder.mkdir(mode=0o700)
+    if user is not None:
+        os.chown(folder, user, user)
+    return folder
+
+
+def _around(paths: list[Path], hidden: list[Path]) -> Iterator[str]:
+    """Landlock can only allow, so a folder with something to hide is allowed entry by entry."""
+    holes = {str(path) for path in hidden}
+    holders = {str(folder) for path in hidden for folder in path.parents}
+    waiting = [str(path) for path in paths]
+    while waiting:
+        path = waiting.pop()
+        if path in holders:
+            with os.scandir(path) as entries:
+                waiting += [entry.path for entry in entries if not entry.is_symlink()]
+        elif path not in holes:
+            yield path
+
+
+def _allow(ruleset: int, path: Path | str, rights: int) -> None:
+    try:
+        fd = os.open(path, os.O_PATH)
+    except (FileNotFoundError, PermissionError):
+        return
+    try:
+        rights &= ~0 if stat.S_ISDIR(os.fstat(fd).st_mode) else ON_FILES
+        _call(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, fd), 0)
+    finally:
+        os.close(fd)
+
+
+def _call(number: int, *arguments: int | bytes | None) -> int:
+    result: int = _libc.syscall(number, *(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
+    if result < 0:
+        raise OSError(f"Landlock is not available: {os.strerror(ctypes.get_errno())}")
+    return result

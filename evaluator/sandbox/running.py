@@ -1,0 +1,246 @@
+"""A job from its launch to its end: the evaluator's half of the conversation with the keeper."""
+
+import marshal
+import os
+import resource
+import select
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from evaluator.errors import EvaluatorFault
+from evaluator.sandbox import processes, runtime, seccomp
+from evaluator.sandbox.cgroup import Cgroup
+from evaluator.sandbox.conduct import Gate
+from evaluator.sandbox.finished import Ending, Finished
+from evaluator.sandbox.job import LOG_TAIL, MAX_PRINTED, Job
+from evaluator.sandbox.layout import Layout
+from evaluator.sandbox.watchdog import Watchdog
+
+KEEPER = Path(__file__).with_name("keeper.py")
+START_SECONDS = 60
+CHECK_SECONDS = 0.02
+CHECK_REST = 10  # after a slow check we rest this many times as long, but no longer than
+MAX_REST_SECONDS = 0.5
+MAX_OPEN_FILES = 4096
+KILLED = 128 + 9
+
+
+class Running:
+    """A job that has been confined and started. Its limits hold whether or not anyone waits for it."""
+
+    def __init__(
+        self, job: Job, layout: Layout, user: int | None, group: Cgroup | None, cleanup: ExitStack
+    ) -> None:
+        self._job = job
+        self._log = b""
+        self._ending: Ending | None = None
+        self._status: int | None = None
+        self._largest_process = 0
+        self._killed = False
+        self._over = threading.Event()
+        self._result: Future[Finished] = Future()
+        self._threads: list[threading.Thread] = []
+
+        self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        cleanup.enter_context(self._control)
+        with theirs:
+            self._process = cleanup.enter_context(_launch(job, layout, user, group, theirs.fileno()))
+        descriptors = cleanup.enter_context(ExitStack())
+        cleanup.callback(self._close)
+        self._reader = self._spawn(self._read_log)
+        handed_over = self._await_confinement(descriptors)
+        self._started = time.monotonic()
+
+        count = len(layout.writable)
+        self._output, self._listeners = handed_over[0], handed_over[count:]
+        keeper = self._process.pid
+        if layout.launcher:
+            keeper = next(iter(processes.children(keeper, keeper)), keeper)
+        self._watchdog = Watchdog(job.limits, keeper, group, handed_over[:count], tmpfs=layout.tmpfs)
+        self._gate = Gate(keeper, job.forbidden, layout.readable, layout.writable)
+        # Each on its own thread, so that a job cannot hold up one limit by making another slow to check.
+        self._guards = [
+            self._spawn(lambda: self._patrol(self._watchdog.check_processes)),
+            self._spawn(lambda: self._patrol(self._watchdog.check_files)),
+        ]
+        self._spawn(lambda: self._result.set_result(self._supervise()))
+
+    def wait(self) -> Finished:
+        """Return once every process of the job has ended."""
+        result = self._result.result()
+        self._process.wait()
+        return result
+
+    def kill(self) -> None:
+        """End the job now. Unless it had ended already, it counts as "exited", with status 137."""
+        self._killed = True
+        with suppress(OSError):
+            self._control.shutdown(socket.SHUT_WR)
+
+    def _close(self) -> None:
+        self.kill()
+        self._over.set()
+        self._process.wait()
+        for thread in self._threads:
+            thread.join()
+
+    def _spawn(self, work: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                if not self._result.done():
+                    self._result.set_exception(EvaluatorFault("sandbox", f"The sandbox failed: {error}"))
+                self.kill()
+
+        thread = threading.Thread(target=guarded, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+        return thread
+
+    def _stop_at(self, limit: Ending | None) -> None:
+        if limit:
+            self._ending = self._ending or limit
+            self.kill()
+
+    def _await_confinement(self, descriptors: ExitStack) -> list[int]:
+        self._control.settimeout(START_SECONDS)
+        try:
+            message, handed_over, _, _ = socket.recv_fds(self._control, 4096, 8)
+        except (TimeoutError, ConnectionError):
+            message, handed_over = b"", []
+        for fd in handed_over:
+            os.set_inheritable(fd, False)
+            descriptors.callback(os.close, fd)
+        if message != b"confined":
+            self._process.kill()
+            self._reader.join(1)
+            lines = (message.removeprefix(b"broken ") or self._log).decode(errors="replace").splitlines()
+            raise OSError(lines[-1] if lines else "it gave no answer")
+        return handed_over
+
+    def _read_log(self) -> None:
+        assert self._process.stdout
+        room, echo = min(self._job.limits.output, MAX_PRINTED), self._job.echo
+        while chunk := os.read(self._process.stdout.fileno(), LOG_TAIL):
+            self._log = (self._log + chunk)[-LOG_TAIL:]
+            room -= len(chunk)
+            if room < 0:
+                self._stop_at("output-limit")
+            elif echo:
+                with suppress(BrokenPipeError):
+                    echo(chunk)
+
+    def _patrol(self, check: Callable[[], Ending | None]) -> None:
+        rest = CHECK_SECONDS
+        while not self._over.wait(rest):
+            start = time.thread_time()
+            self._stop_at(check())
+            rest = min(max(CHECK_SECONDS, CHECK_REST * (time.thread_time() - start)), MAX_REST_SECONDS)
+
+    def _supervise(self) -> Finished:
+        self._serve()
+        seconds = time.monotonic() - self._started
+        if self._status is None and not self._killed:
+            raise OSError("the process that keeps the job was killed from outside")
+        self._stop_at(self._watchdog.check_processes())  # what the command left running counts too
+        self.kill()
+        self._over.set()
+        self._process.wait()
+        for thread in (*self._guards, self._reader):
+            thread.join()
+        self._stop_at(self._watchdog.check_files())
+        return Finished(
+            ending=self._ending or "exited",
+            status=KILLED if self._status is None else self._status,
+            seconds=seconds,
+            peak_memory=self._watchdog.peak_memory or self._largest_process or None,
+            log=self._log,
+            enforced=self._watchdog.enforced(),
+            conduct=self._gate.conduct() if self._job.watch and self._listeners else None,
+            _limits=self._job.limits,
+            _output=self._output,
+        )
+
+    def _serve(self) -> None:
+        """Answer the job's questions until its command ends, the keeper goes, or time is up."""
+        events = select.poll()
+        for fd in (self._control.fileno(), *self._listeners):
+            events.register(fd, select.POLLIN)
+        while (left := self._started + self._job.limits.seconds - time.monotonic()) > 0:
+            for fd, event in events.poll(min(left, 3600) * 1000):
+                if fd == self._control.fileno():
+                    if not self._hear_keeper():
+                        return
+                elif event & select.POLLIN:
+                    self._gate.answer(fd)
+                elif event & select.POLLHUP:
+                    events.unregister(fd)
+        self._stop_at("time-limit")
+
+    def _hear_keeper(self) -> bool:
+        match self._control.recv(4096).split():
+            case [b"not-started"]:
+                self._ending = "not-started"
+                return True
+            case [b"ended", status, peak]:
+                self._status, self._largest_process = int(status), int(peak)
+        return False
+
+
+def _launch(
+    job: Job, layout: Layout, user: int | None, group: Cgroup | None, control: int
+) -> subprocess.Popen[bytes]:
+    with ExitStack() as opened:
+        evaluator = os.pidfd_open(os.getpid())
+        opened.callback(os.close, evaluator)
+        entrances = group.entrances() if group else []
+        cgroups = [opened.enter_context(file.open("wb")).fileno() for file in entrances]
+        private = [control, evaluator, *cgroups, *(layout.landlock[:1] if layout.landlock else ())]
+        plan = opened.enter_context(os.fdopen(os.memfd_create("plan"), "w+b"))
+        descriptors = {"control": control, "evaluator": evaluator, "cgroups": cgroups, "private": private}
+        marshal.dump(_plan(job, layout, user) | descriptors, plan)
+        plan.seek(0)
+        python = runtime.base_interpreter()
+        return subprocess.Popen(
+            [*layout.launcher, python.executable, "-I", "-S", "-", str(plan.fileno())],
+            stdin=opened.enter_context(KEEPER.open("rb")),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            # Clearing the environment later would leave it readable in /proc.
+            env={"LD_LIBRARY_PATH": str(python.prefix / "lib")} if "LD_LIBRARY_PATH" in os.environ else {},
+            cwd="/",
+            pass_fds=[plan.fileno(), *private, *job.pass_fds],
+            start_new_session=True,
+        )
+
+
+def _plan(job: Job, layout: Layout, user: int | None) -> dict[str, Any]:
+    signals = layout.shares_signals
+    return {
+        "command": [layout.spell(word) for word in job.command],
+        "env": {**layout.env, **{name: layout.spell(value) for name, value in job.env.items()}},
+        "cwd": layout.spell(job.cwd),
+        "passed": list(set(job.pass_fds)),
+        "writable": [str(folder) for folder in layout.writable],
+        "user": user,
+        "rlimits": {
+            resource.RLIMIT_CORE: 0,
+            resource.RLIMIT_FSIZE: job.limits.output + 1,  # so that reaching it shows as passing the limit
+            resource.RLIMIT_NOFILE: MAX_OPEN_FILES,
+            # Holds a fork bomb until the watchdog looks. The kernel counts all of the user's threads.
+            resource.RLIMIT_NPROC: processes.threads_on_machine() + 2 * job.limits.processes + 256,
+        },
+        "landlock": layout.landlock,
+        "seccomp_call": seccomp.call_number("seccomp"),
+        "fixed": seccomp.fixed_filter(shares_user=user is None, shares_files=layout.shares_files),
+        "refusing": seccomp.gate_filter(ask=False, opens=False, signals=signals),
+        "asking": (job.watch or signals) and seccomp.gate_filter(ask=True, opens=job.watch, signals=signals),
+    }

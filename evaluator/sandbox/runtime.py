@@ -1,0 +1,158 @@
+"""What every job is given: the system's programs, a Python without our packages, a fresh environment."""
+
+import hashlib
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from evaluator.sandbox import staging
+
+SYSTEM = tuple(Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64"))
+VERSIONED = f"python{sysconfig.get_python_version()}{sysconfig.get_config_var('abi_thread') or ''}"
+# Public facts that the loader, Python and numerical libraries look up.
+SYSTEM_FACTS = tuple(
+    Path(path)
+    for path in ("/etc/ld.so.cache", "/etc/alternatives", "/etc/mime.types", "/sys/devices/system/cpu")
+)
+# Fixed, because the order of a parallel sum changes its last digits.
+THREADS = 2
+BASE_ENVIRONMENT = {
+    "USER": "job",
+    "LOGNAME": "job",
+    "LANG": "C.UTF-8",
+    "TZ": "UTC0",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONUTF8": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    **{f"{library}_NUM_THREADS": str(THREADS) for library in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "RAYON")},
+    **dict.fromkeys(("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "TRANSFORMERS_OFFLINE"), "1"),
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    prefix: Path
+    executable: Path
+    library: Path  # the standard one
+    moved: bool = False
+
+    def parts(self) -> list[Path]:
+        """Not the whole prefix, which may be ~/.local, or a conda folder with every environment in it."""
+        folders = {self.library.parent, self.prefix / "lib", self.prefix / "include"}
+        return [self.executable, *sorted(folder for folder in folders if folder.is_dir())]
+
+    def is_public(self) -> bool:
+        return all(staging.is_public(path.stat()) for path in (*self.parts(), self.library / "os.py"))
+
+    def is_reachable(self) -> bool:
+        return self.is_public() and all(folder.stat().st_mode & os.X_OK for folder in self.library.parents)
+
+
+@cache
+def base_interpreter() -> Interpreter:
+    executable = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+    return Interpreter(Path(sys.base_prefix).resolve(), executable, Path(os.__file__).parent.resolve())
+
+
+def public_interpreter() -> Interpreter:
+    """A twin of the base interpreter that any user can run. Root makes it once, and keeps it."""
+    base = base_interpreter()
+    stamps = [(path, path.stat().st_ino, path.stat().st_mtime_ns) for path in (base.executable, base.library)]
+    prefix = staging.root_folder() / f"python-{hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]}"
+    if not prefix.exists():
+        without = {str(path) for path in (*_our_packages(), base.library / "test")}
+        with staging.job_folder(None) as draft:
+            for part in base.parts():
+                twin = draft / "python" / part.relative_to(base.prefix)
+                staging.make_folder(twin.parent)
+                if part.is_dir():
+                    staging.mirror(part, twin, without)
+                else:
+                    staging.mirror_file(part, twin)
+            with suppress(OSError):  # another evaluator was quicker
+                (draft / "python").rename(prefix)
+    executable, library = (prefix / path.relative_to(base.prefix) for path in (base.executable, base.library))
+    return Interpreter(prefix, executable, library, moved=True)
+
+
+def shared(python: Interpreter) -> list[Path]:
+    """The host's files and folders that a job may read, under their own names."""
+    system = [path for path in SYSTEM if path.exists() and not path.is_symlink()]
+    facts = [path for path in SYSTEM_FACTS if path.exists()]
+    return outermost([*system, *facts, *python.parts()])
+
+
+def hidden(shared: list[Path], forbidden: Iterable[Path]) -> list[Path]:
+    """What lies beneath the shared folders, and yet is not for a job to see."""
+    private = {path.resolve() for path in (*_our_packages(), *forbidden)}
+    within = (path for path in private if any(folder in path.parents for folder in shared))
+    needed = base_interpreter().library
+    return outermost(path for path in within if os.path.lexists(path) and not needed.is_relative_to(path))
+
+
+def outermost(paths: Iterable[Path]) -> list[Path]:
+    unique = set(paths)
+    return sorted(path for path in unique if unique.isdisjoint(path.parents))
+
+
+def make_venv(folder: Path, seen_at: Path, python: Interpreter, packages: Path | None) -> None:
+    """Write a virtual environment whose site-packages is `seen_at`/../packages, or else is empty."""
+    programs = staging.make_folder(folder / "bin")
+    for name in {"python", "python3", VERSIONED}:
+        (programs / name).symlink_to(python.executable)
+    settings = f"home = {python.executable.parent}\ninclude-system-site-packages = false\n"
+    write_public(folder / "pyvenv.cfg", os.fsencode(settings))
+    site_packages = staging.make_folder(folder / "lib" / VERSIONED) / "site-packages"
+    (folder / "lib64").symlink_to("lib")
+    if packages is None:
+        staging.make_folder(site_packages)
+        return
+    site_packages.symlink_to(seen_at.parent / "packages")
+    for script in packages.glob("bin/*"):
+        if script.is_file() and not script.is_symlink() and not os.path.lexists(programs / script.name):
+            _add_program(script, programs / script.name, seen_at)
+
+
+def environment(venv: Path, temporary: Path, python: Interpreter) -> dict[str, str]:
+    places = {"PATH": f"{venv}/bin:/usr/local/bin:/usr/bin:/bin", "HOME": temporary, "TMPDIR": temporary}
+    if python.moved or "LD_LIBRARY_PATH" in os.environ:
+        places["LD_LIBRARY_PATH"] = python.prefix / "lib"
+    return BASE_ENVIRONMENT | {name: str(value) for name, value in places.items()}
+
+
+def write_public(file: Path, content: bytes, mode: int = 0o644) -> None:
+    file.write_bytes(content)
+    file.chmod(mode)
+
+
+def _add_program(script: Path, program: Path, venv: Path) -> None:
+    """A Python script names the interpreter that installed it, so it gets a new first line."""
+    with script.open("rb") as file:
+        first, second = file.readline(4096), file.readline(4096)
+        if first.startswith(b"#!") and (b"python" in first or second.startswith(b"'''exec'")):
+            write_public(program, b"#!%b/bin/python\n" % bytes(venv) + second + file.read(), 0o755)
+        else:
+            program.symlink_to(venv.parent / "packages" / "bin" / script.name)
+
+
+@cache
+def _our_packages() -> list[Path]:
+    prefixes = {Path("/usr"), Path("/usr/local"), base_interpreter().prefix}
+    installed = [
+        folder / name
+        for prefix in prefixes
+        for library in ("lib", "lib64")
+        for folder in (prefix / library).glob("python*")
+        for name in ("site-packages", "dist-packages")
+    ]
+    own = [Path(path) for path in (*site.getsitepackages(), site.getusersitepackages())]
+    venv = [Path(sys.prefix)] if sys.prefix != sys.base_prefix else []
+    return [*installed, *own, *venv, Path(__file__).parents[2]]

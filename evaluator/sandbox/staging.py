@@ -1,0 +1,158 @@
+"""The host's side of a job: a private folder, a user id of its own under root, and files it can read."""
+
+import fcntl
+import os
+import shutil
+import stat
+import subprocess
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from evaluator.sandbox import cgroup
+
+PREFIX = "evalrecord-job-"
+USER_IDS = range(60706, 61184)  # given out by neither Debian nor systemd, and mapped in rootless containers
+
+
+@cache
+def root_folder() -> Path:
+    """Where root keeps what a job's user has to reach."""
+    cache = Path("/var/cache")
+    folder = cache / "evalrecord" if os.access(cache, os.W_OK) else Path("/tmp/evalrecord-root")
+    folder.mkdir(mode=0o711, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != 0 or not stat.S_ISDIR(status.st_mode):
+        raise OSError(f"{folder} is not a folder of root's; remove it")
+    folder.chmod(0o711)
+    return folder
+
+
+def area() -> Path:
+    return root_folder() if os.geteuid() == 0 else Path(tempfile.gettempdir()).resolve()
+
+
+@contextmanager
+def job_user() -> Iterator[int | None]:
+    """Under root, a user id that no other job has. None otherwise."""
+    if os.geteuid() != 0:
+        yield None
+        return
+    for user in USER_IDS:
+        with _locked(root_folder() / f"user-{user}", os.O_CREAT) as held:
+            if held:
+                yield user
+                return
+    raise OSError(f"more than {len(USER_IDS)} jobs are running")
+
+
+@contextmanager
+def job_folder(user: int | None) -> Iterator[Path]:
+    """A folder that only we and the job can enter. Its lock tells `sweep` that we are alive."""
+    while True:
+        folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=area()))
+        with _locked(folder) as held:
+            if not (held and folder.exists()):
+                continue  # another evaluator's sweep came first
+            try:
+                if user is not None:
+                    os.chown(folder, -1, user)
+                    folder.chmod(0o710)
+                yield folder
+            finally:
+                _remove(folder)
+            return
+
+
+def sweep() -> None:
+    """Remove what killed evaluators left behind."""
+    for folder in area().glob(f"{PREFIX}*"):
+        with suppress(OSError):
+            status = folder.lstat()
+            if status.st_uid == os.geteuid() and stat.S_ISDIR(status.st_mode):
+                with _locked(folder) as held:
+                    if held:
+                        if group := cgroup.named(folder.name):
+                            group.remove()
+                        _remove(folder)
+
+
+def is_public(status: os.stat_result) -> bool:
+    """Whether a user who is not the owner can use this as the owner does, short of writing."""
+    needed = stat.S_IROTH | (stat.S_IXOTH if status.st_mode & stat.S_IXUSR else 0)
+    return status.st_mode & needed == needed
+
+
+def is_public_tree(folder: Path | str) -> bool:
+    with os.scandir(folder) as entries:
+        return is_public(Path(folder).stat()) and all(
+            is_public_tree(entry.path)
+            if entry.is_dir(follow_symlinks=False)
+            else is_public(entry.stat(follow_symlinks=False))
+            for entry in entries
+        )
+
+
+def mirror(source: Path | str, target: Path | str, without: Collection[str] = ()) -> None:
+    """Repeat a tree for another user to read: by hard links, or by copies where a link would not do."""
+    make_folder(Path(target))
+    with os.scandir(source) as entries:
+        for entry in entries:
+            twin = f"{target}/{entry.name}"
+            if entry.path in without:
+                continue
+            if entry.is_symlink():
+                Path(twin).symlink_to(Path(entry.path).readlink())
+            elif entry.is_dir():
+                mirror(entry.path, twin, without)
+            elif entry.is_file():
+                mirror_file(entry.path, twin)
+
+
+def mirror_file(source: Path | str, twin: Path | str) -> None:
+    status = os.lstat(source)
+    if is_public(status) and not status.st_mode & stat.S_IWOTH and status.st_uid not in USER_IDS:
+        with suppress(OSError):  # such as another file system
+            return os.link(source, twin)
+    shutil.copyfile(source, twin)
+    os.utime(twin, ns=(status.st_atime_ns, status.st_mtime_ns))  # keeps bytecode valid
+    return Path(twin).chmod(0o555 if status.st_mode & stat.S_IXUSR else 0o444)
+
+
+def make_folder(folder: Path) -> Path:
+    """Make a folder, and any missing parents, that the job's user can read whatever our umask."""
+    if not folder.parent.exists():
+        make_folder(folder.parent)
+    folder.mkdir(exist_ok=True)
+    folder.chmod(0o755)
+    return folder
+
+
+@contextmanager
+def _locked(path: Path, flags: int = 0) -> Iterator[bool]:
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | flags, 0o600)
+    except FileNotFoundError:
+        if not path.parent.exists():
+            raise
+        yield False
+        return
+    try:
+        held = False
+        with suppress(BlockingIOError):
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held = True
+        yield held
+    finally:
+        os.close(fd)
+
+
+def _remove(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder)
+    except (OSError, RecursionError):  # the job locked us out of a folder, or nested them very deeply
+        if os.geteuid() != 0:
+            subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
+        subprocess.run(["rm", "-rf", folder], capture_output=True, check=False)
