@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from typing import Any, NoReturn
 
 import msgspec
@@ -55,8 +56,7 @@ def read_json(data: bytes, *, max_bytes: int = MAX_FILE_BYTES) -> Any:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) != len(pairs):
-        keys = sorted(key for key, _ in pairs)
-        repeated = next(key for key, following in zip(keys, keys[1:], strict=False) if key == following)
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise Unreadable(f"the key {repeated[:40]!r} occurs twice in one object")
     if not "".join(fields).isascii():
         raise Unreadable("it has a key that is not ASCII")

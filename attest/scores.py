@@ -1,9 +1,10 @@
 """The arithmetic of published scores: rounding, and the verdicts on a claim and a bar."""
 
+from collections.abc import Iterable
 from fractions import Fraction
 
-from attest.predicates.benchmark import MetricSpec
-from attest.predicates.evaluation import CheckedClaim, ClaimVerdict
+from attest.predicates.benchmark import Definition, MetricSpec
+from attest.predicates.evaluation import CheckedClaim, ClaimVerdict, Results
 from attest.predicates.submission import Claim
 
 
@@ -24,7 +25,19 @@ def advantage(metric: MetricSpec, value: Fraction, other: Fraction) -> Fraction:
     return value - other if metric.direction == "higher" else other - value
 
 
-def check_claim(claim: Claim, metric: MetricSpec, measured: str | None) -> CheckedClaim:
+def check_claims(
+    claims: Iterable[Claim], definition: Definition, results: Results
+) -> tuple[CheckedClaim, ...]:
+    measured = {metric.name: metric.value for metric in results.metrics}
+    return tuple(
+        _check_claim(claim, metric, measured[metric.name])
+        for claim in claims
+        for metric in definition.metrics
+        if metric.name == claim.metric
+    )
+
+
+def _check_claim(claim: Claim, metric: MetricSpec, measured: str | None) -> CheckedClaim:
     """Compare with the *published* value, so that a claim of many digits cannot probe for more.
 
     A claim is confirmed if it is within half a unit of the coarser of the two last places. A claim

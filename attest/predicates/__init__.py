@@ -4,6 +4,7 @@ from attest.predicates.base import Predicate
 from attest.predicates.benchmark import Benchmark, Form
 from attest.predicates.evaluation import Evaluation
 from attest.predicates.instrument import GraderAudit
+from attest.predicates.rounds import Freeze, Release, Retirement
 from attest.predicates.standing import KeyChange, Retraction
 from attest.predicates.submission import Submission
 
@@ -12,6 +13,9 @@ KINDS: tuple[type[Predicate], ...] = (
     Form,
     Submission,
     Evaluation,
+    Freeze,
+    Release,
+    Retirement,
     GraderAudit,
     Retraction,
     KeyChange,

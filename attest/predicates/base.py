@@ -17,14 +17,14 @@ class Part(Struct, frozen=True):
     """An object inside a signed statement."""
 
 
-class Setting(Part):
+class Setting(Part, frozen=True):
     """A name that a user chose goes in an array of these, never in a key."""
 
     name: str
     value: str
 
 
-class Predicate(Part, kw_only=True):
+class Predicate(Part, frozen=True, kw_only=True):
     kind: ClassVar[str]
 
     evaluator: str
@@ -32,7 +32,7 @@ class Predicate(Part, kw_only=True):
     critical: tuple[str, ...] = ()
 
 
-class Evidence(Predicate, kw_only=True):
+class Evidence(Predicate, frozen=True, kw_only=True):
     """A statement about an earlier one, whose kind is `about_kind`."""
 
     about_kind: ClassVar[str]

@@ -1,33 +1,35 @@
 """The instrument: a benchmark's rules, and each set of items that it is run on."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from attest.predicates.base import Count, DecimalText, Digest, Part, Positive, Predicate, Setting
 
 
-class DomainCount(Part):
+class DomainCount(Part, frozen=True):
     name: str
     items: Count
 
 
-class Blueprint(Part):
+class Blueprint(Part, frozen=True):
     description: str | None
     domains: tuple[DomainCount, ...]
 
 
-class Grader(Part):
+class Grader(Part, frozen=True):
     name: str
     version: Positive
     settings: tuple[Setting, ...] = ()
     digest: Digest | None = None  # the dirHash of a custom grader's folder
 
 
-class MetricSpec(Part):
+class MetricSpec(Part, frozen=True):
     name: str
     direction: Literal["higher", "lower"]  # which is better
 
 
-class Conditions(Part):
+class Conditions(Part, frozen=True):
     samples: Positive
     runs: Positive
     tolerance: DecimalText
@@ -36,35 +38,54 @@ class Conditions(Part):
     memory_bytes: Positive
 
 
-class Policy(Part):
+class Policy(Part, frozen=True):
     disclosure: Literal["exact", "ladder", "sealed"]
-    decimals: Count
+    decimals: Annotated[int, Meta(ge=0, le=30)]
     bar: DecimalText | None = None
+    budget: Positive | None = None  # attempts per submitter
+    period_seconds: Positive | None = None  # the budget holds in every span of this length; null: in total
+    openings: Count | None = None  # items per form that spot checks may reveal; null: a fifth
 
 
-class Definition(Part):
+class Generator(Part, frozen=True):
+    """A program that will write a form once submissions have closed."""
+
+    digest: Digest  # the dirHash of its folder
+    command: tuple[str, ...]
+    salt_commitment: Digest
+    beacon: str | None  # names the public random value that will go into the seed
+
+
+class FormRules(Part, frozen=True):
+    rerun: Literal["best", "latest", "none"] = "latest"  # each submitter's submission that a new form runs
+    runs: Positive | None = None  # how many submissions one form serves
+    generator: Generator | None = None
+
+
+class Definition(Part, frozen=True):
     name: str
     version: str
     visibility: Literal["private", "public"]
     independence: Literal["third-party", "owner", "self"] | None
     blueprint: Blueprint | None
     grader: Grader
-    metrics: tuple[MetricSpec, ...]  # the first is the headline
+    metrics: Annotated[tuple[MetricSpec, ...], Meta(min_length=1)]  # the first is the headline
     conditions: Conditions
     policy: Policy
+    forms: FormRules = FormRules()
 
     @property
     def title(self) -> str:
         return f"{self.name}@{self.version}"
 
 
-class Benchmark(Predicate, kw_only=True):
+class Benchmark(Predicate, frozen=True, kw_only=True):
     kind = "benchmark"
 
     definition: Definition
 
 
-class Form(Predicate, kw_only=True):
+class Form(Predicate, frozen=True, kw_only=True):
     kind = "form"
 
     benchmark: Digest
@@ -74,3 +95,6 @@ class Form(Predicate, kw_only=True):
     domains: tuple[DomainCount, ...]
     clusters: Positive | None
     public_files: Digest | None  # dirHash
+    origin: Literal["fixed", "bank", "generated", "collected"] = "fixed"
+    freeze: Digest | None = None  # what a generated or collected form comes after
+    beacon: str | None = None  # the value that went into a generated form's seed

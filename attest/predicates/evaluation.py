@@ -10,7 +10,7 @@ Outcome = Literal["reproduced", "unstable", "failed", "aborted"]
 ClaimVerdict = Literal["confirmed", "overstated", "understated", "undefined"]
 
 
-class Metric(Part):
+class Metric(Part, frozen=True):
     """A value and its 95% interval. What is undefined or withheld is null, and `method` says which."""
 
     name: str
@@ -20,18 +20,18 @@ class Metric(Part):
     method: str
 
 
-class DomainResults(Part):
+class DomainResults(Part, frozen=True):
     name: str
     items: Positive
     metrics: tuple[Metric, ...]
 
 
-class Transcript(Part):
+class Transcript(Part, frozen=True):
     root: Digest
     sum: Count | None  # right samples; null if the grader has no right and wrong
 
 
-class SampleCounts(Part):
+class SampleCounts(Part, frozen=True):
     """How the samples of a code benchmark fared."""
 
     passed: Count
@@ -40,19 +40,19 @@ class SampleCounts(Part):
     timeout: Count
 
 
-class CheckedClaim(Part):
+class CheckedClaim(Part, frozen=True):
     metric: str
     claimed: DecimalText
     measured: DecimalText | None
     verdict: ClaimVerdict
 
 
-class CheckedBar(Part):
+class CheckedBar(Part, frozen=True):
     value: DecimalText
     cleared: bool | None  # null if the headline is undefined
 
 
-class Results(Part):
+class Results(Part, frozen=True):
     items: Positive
     missing: Count | None  # samples with no readable answer
     metrics: tuple[Metric, ...]
@@ -63,58 +63,58 @@ class Results(Part):
     bar: CheckedBar | None = None
 
 
-class Limit(Part):
+class Limit(Part, frozen=True):
     name: str  # time (ms), memory (bytes), processes, output (bytes)
     value: Count
     mechanism: str
 
 
-class Enforced(Part):
+class Enforced(Part, frozen=True):
     sandbox: str
     version: str
     network: Literal["none"]
     limits: tuple[Limit, ...]
 
 
-class Conduct(Part):
+class Conduct(Part, frozen=True):
     """Attempts counted from outside the run. They were refused; the counts are observations."""
 
     network: Count
     forbidden_paths: Count
 
 
-class ObservedRun(Part):
+class ObservedRun(Part, frozen=True):
     time_ms: Count
     peak_memory_bytes: Count | None
     conduct: Conduct | None  # null if it was not watched
 
 
-class Package(Part):
+class Package(Part, frozen=True):
     name: str
     version: str
 
 
-class Environment(Part):
+class Environment(Part, frozen=True):
     prepared: str | None  # the operator's name for it, if the operator supplied it
     dir_hash: Digest = field(name="dirHash")
     packages: tuple[Package, ...]
 
 
-class Runtime(Part):
+class Runtime(Part, frozen=True):
     evalrecord: str
     python: str
     system: str
     environment: Environment | None  # null: the standard library only
 
 
-class Hardware(Part):
+class Hardware(Part, frozen=True):
     architecture: str
     cpu: str | None
     cores: Positive
     memory_bytes: Count
 
 
-class Findings(Part):
+class Findings(Part, frozen=True):
     """Everything that running code could steer, and so everything that a policy withholds."""
 
     failure: str | None
@@ -122,7 +122,7 @@ class Findings(Part):
     observed: tuple[ObservedRun, ...] | None
 
 
-class Evaluation(Predicate, kw_only=True):
+class Evaluation(Predicate, frozen=True, kw_only=True):
     kind = "evaluation"
 
     submission: Digest
@@ -133,6 +133,8 @@ class Evaluation(Predicate, kw_only=True):
     results: Results | None
     observed: tuple[ObservedRun, ...] | None
     withheld: Digest | None = None  # a salted commitment to the findings
+    standing: Digest | None = None  # on a ladder, the step that this attempt did not better
+    opened: Count = 0  # items of the form that spot checks had revealed before
     # These are null when the evaluator died before it could say.
     conditions: Enforced | None
     runtime: Runtime | None

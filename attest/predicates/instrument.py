@@ -3,7 +3,7 @@
 from attest.predicates.base import Count, DecimalText, Evidence, Part
 
 
-class ErrorRate(Part):
+class ErrorRate(Part, frozen=True):
     """A rate with its 95% interval; null if there were no trials."""
 
     errors: Count
@@ -14,7 +14,7 @@ class ErrorRate(Part):
     method: str
 
 
-class Prompts(Part):
+class Prompts(Part, frozen=True):
     containing_label: Count
     pointing_at_tests: Count
     shortest: Count  # in characters
@@ -22,7 +22,7 @@ class Prompts(Part):
     longest: Count
 
 
-class GraderAudit(Evidence, kw_only=True):
+class GraderAudit(Evidence, frozen=True, kw_only=True):
     kind = "grader-audit"
     about_kind = "form"
 

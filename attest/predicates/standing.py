@@ -3,14 +3,14 @@
 from attest.predicates.base import Evidence, Predicate
 
 
-class Retraction(Evidence, kw_only=True):
+class Retraction(Evidence, frozen=True, kw_only=True):
     kind = "retraction"
     about_kind = "evaluation"
 
     reason: str
 
 
-class KeyChange(Predicate, kw_only=True):
+class KeyChange(Predicate, frozen=True, kw_only=True):
     """Signed by the old statement key. It merely announces, since a thief could sign one too."""
 
     kind = "key"

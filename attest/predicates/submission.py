@@ -5,7 +5,7 @@ from msgspec import field
 from attest.predicates.base import Count, DecimalText, Digest, GitId, Part, Positive, Predicate, Setting
 
 
-class Source(Part):
+class Source(Part, frozen=True):
     commit: GitId
     tree: GitId
     dir_hash: Digest = field(name="dirHash")
@@ -13,25 +13,25 @@ class Source(Part):
     repository: str | None  # a remote's address without credentials; never a local path
 
 
-class Weights(Part):
+class Weights(Part, frozen=True):
     dir_hash: Digest = field(name="dirHash")
     files: Count
     bytes: Count
 
 
-class Model(Part):
+class Model(Part, frozen=True):
     name: str
     hub: str | None = None
     revision: str | None = None
     weights: Weights | None = None
 
 
-class Claim(Part):
+class Claim(Part, frozen=True):
     metric: str
     value: DecimalText
 
 
-class Submission(Predicate, kw_only=True):
+class Submission(Predicate, frozen=True, kw_only=True):
     kind = "submission"
 
     benchmark: Digest

@@ -1,0 +1,47 @@
+"""The record file: statements with their signatures and proofs, under one checkpoint."""
+
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from attest.encoding import read_json
+from attest.envelope import Signature
+from attest.errors import Undecided, Unreadable
+
+MEDIA_TYPE = "application/vnd.evalrecord.record.v1+json"
+MAX_ENTRIES = 256
+
+T = TypeVar("T")
+
+
+class Entry(msgspec.Struct, frozen=True):
+    statement: dict[str, Any]
+    signature: Signature
+    index: int
+    proof: tuple[str, ...]
+
+
+class UnverifiedRecord(msgspec.Struct, frozen=True, rename="camel"):
+    media_type: str
+    entries: Annotated[tuple[Entry, ...], msgspec.Meta(min_length=1, max_length=MAX_ENTRIES)]
+    checkpoint: str
+    issuer: Any = None  # a copy of the evaluator's trust file, and only a hint
+
+
+def read_record(data: bytes) -> UnverifiedRecord:
+    return convert_file(read_json(data), UnverifiedRecord, MEDIA_TYPE)
+
+
+def convert_file(document: Any, shape: type[T], media_type: str) -> T:
+    """Give types to one of our JSON files, telling a newer version from a file of another sort."""
+    found = document.get("mediaType") if isinstance(document, dict) else None
+    if found != media_type:
+        family = media_type.rpartition(".v")[0]
+        if isinstance(found, str) and found.startswith(family + ".v"):
+            raise Undecided(f"its format, {found[:80]}, is unknown to this version; upgrade evalrecord")
+        seen = f"is {found[:80]}" if isinstance(found, str) else "is missing"
+        raise Unreadable(f'its "mediaType" {seen}, where {media_type} is expected')
+    try:
+        return msgspec.convert(document, shape)
+    except msgspec.ValidationError as error:
+        raise Unreadable(f"it is malformed: {error}") from None

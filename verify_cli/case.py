@@ -1,0 +1,74 @@
+"""Do a record's entries make one story? Step 7 of docs/record-format.md."""
+
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from attest.errors import Rejected
+from attest.predicates.base import Evidence
+from attest.predicates.benchmark import Definition, Form
+from attest.predicates.evaluation import Evaluation, Findings
+from attest.predicates.rounds import Freeze, Release, Retirement
+from attest.predicates.submission import Submission
+from attest.statement import foundation
+from verify_cli.authenticate import Logged
+from verify_cli.rules import check_rules
+
+E = TypeVar("E", bound=Evidence)
+
+
+class Case(Struct, frozen=True):
+    """An evaluation, with what it rests on and the later evidence that came with it."""
+
+    evaluation: Logged[Evaluation]
+    submission: Logged[Submission]
+    form: Logged[Form]
+    definition: Definition
+    entries: tuple[Logged[Any], ...]
+
+    def evidence(self, kind: type[E]) -> list[Logged[E]]:
+        """The statements of one kind about this very evaluation, form or benchmark, oldest first."""
+        own = (self.evaluation.statement.id, self.form.statement.id, self.form.predicate.benchmark)
+        found = [e for e in self.entries if isinstance(e.predicate, kind) and e.predicate.about in own]
+        return sorted(found, key=lambda entry: entry.index)
+
+    def latest(self, kind: type[E]) -> E | None:
+        found = self.evidence(kind)
+        return found[-1].predicate if found else None
+
+    @property
+    def findings(self) -> Findings:
+        """What the evaluation published, or all that it withheld if that has been released."""
+        evaluation, release = self.evaluation.predicate, self.latest(Release)
+        return (
+            release.findings
+            if release
+            else Findings(evaluation.failure, evaluation.results, evaluation.observed)
+        )
+
+
+def build_case(entries: tuple[Logged[Any], ...]) -> Case | None:
+    """Check a record's entries against each other. None if the first is no evaluation."""
+    by_id = {entry.statement.id: entry for entry in entries}
+    if len(by_id) != len(entries):
+        raise Rejected("the record holds one statement twice")
+    for entry in sorted(entries, key=lambda entry: entry.index):
+        check_rules(entry, by_id.__getitem__)
+
+    first = entries[0]
+    expected = foundation(first.statement.id, lambda cited: by_id[cited].predicate)
+    if list(by_id)[: len(expected)] != expected:
+        raise Rejected("the first entry is not followed by the statements that it rests on, in order")
+    for entry in entries[len(expected) :]:
+        if not isinstance(entry.predicate, Evidence):
+            raise Rejected(f"the record holds a {entry.predicate.kind} statement that is no part of it")
+    if not isinstance(first.predicate, Evaluation):
+        return None
+
+    submission, form = by_id[first.predicate.submission], by_id[first.predicate.form]
+    case = Case(first, submission, form, by_id[form.predicate.benchmark].predicate.definition, entries)
+    if any(freeze.index < submission.index for freeze in case.evidence(Freeze)):
+        raise Rejected("the submission was logged after submissions had closed")
+    if any(retirement.index < first.index for retirement in case.evidence(Retirement)):
+        raise Rejected("the evaluation was logged after the form's secret had been published")
+    return case

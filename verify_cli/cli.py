@@ -1,0 +1,35 @@
+"""The `verify` command: picks the subcommand, and turns errors into a line and an exit code."""
+
+import io
+import os
+import sys
+from importlib import import_module
+
+from attest.errors import AttestError
+from verify_cli.text import printable
+from verify_cli.verification import EXIT_CODES, refusal
+
+# Each is imported only when it is asked for, to keep start-up short.
+_SUBCOMMANDS = {"trust": "verify_cli.trust_command"}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a record may hold any character
+    subcommand = _SUBCOMMANDS.get(argv[0]) if argv else None
+    try:
+        code: int = import_module(subcommand or "verify_cli.record_command").run(argv[bool(subcommand) :])
+        sys.stdout.flush()
+    except AttestError as error:
+        print(f"verify: {printable(str(error))}", file=sys.stderr)
+        return refusal(error).exit_code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
+        return EXIT_CODES["unreadable"]
+    except OSError as error:
+        print(f"verify: {printable(str(error))}", file=sys.stderr)
+        return EXIT_CODES["unreadable"]
+    except KeyboardInterrupt:
+        return 130
+    return code

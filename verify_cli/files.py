@@ -1,0 +1,40 @@
+"""Reading what the user names, within a size limit, and writing without leaving half a file."""
+
+import os
+import sys
+from pathlib import Path
+
+from attest.encoding import MAX_FILE_BYTES
+from attest.errors import Unreadable
+
+
+def is_url(source: str) -> bool:
+    return source.lower().startswith(("https://", "http://"))
+
+
+def read_source(source: str) -> bytes:
+    """A file, a URL, or standard input for "-". Past the limit it stops, and the parser refuses."""
+    if is_url(source):
+        from verify_cli.web import fetch  # loaded only on demand: urllib is slow to import
+
+        return fetch(source, MAX_FILE_BYTES + 1)
+    if source == "-":
+        return sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+    try:
+        with Path(source).open("rb") as file:
+            return file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise Unreadable(f"it cannot be read ({error.strerror})") from None
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """After a crash, `path` holds either what it held before or all of `data`."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,88 @@
+"""A verdict as a screen of text. Everything passes through `printable` in `_row`."""
+
+import shlex
+import textwrap
+
+from verify_cli.report import Status, TrustLine
+from verify_cli.summary import summary
+from verify_cli.text import counted, printable
+from verify_cli.verification import Verification
+
+_SECTIONS: tuple[tuple[Status, str, str], ...] = (
+    ("checked", "Proved", "32"),
+    ("corroborated", "Vouched for by others whom you trust", "32"),
+    ("trusted", "Still on the evaluator's word", "33"),
+    ("open", "Open: nobody vouches", "35"),
+)
+_VERDICT_COLOURS = {
+    "verified": "32",
+    "rejected": "31",
+    "unreadable": "31",
+    "undecided": "33",
+    "no-score": "33",
+}
+_LABEL_WIDTH = 15
+
+
+class Screen:
+    def __init__(self, width: int = 110, *, colour: bool = False) -> None:
+        self._width = max(width, 50)
+        self._colour = colour
+
+    def render(self, verification: Verification, source: str) -> str:
+        """The whole report on the record that came from `source`."""
+        lines = [self.headline(verification, source)]
+        if (basis := verification.basis) is None:
+            return lines[0]
+        unknown = verification.verdict == "undecided"
+        if basis.case:
+            lines += (
+                ["", self._bold("Unconfirmed: anyone can make a record that says this", "33")]
+                if unknown
+                else [""]
+            )
+            lines += [self._row(label, text) for label, text in summary(basis.case)]
+        if basis.record.unread:
+            newer = counted(basis.record.unread, "statement")
+            lines.append(self._row("Not read", f"{newer} of a kind that this verifier does not know"))
+        if unknown:
+            lines += ["", *self._how_to_trust(basis.record.trust.fingerprint, source)]
+        else:
+            lines += self._sections(verification.trust)
+        return "\n".join(lines)
+
+    def headline(self, verification: Verification, source: str) -> str:
+        word = self._bold(verification.verdict.upper(), _VERDICT_COLOURS[verification.verdict])
+        return f"{word}  {printable(source)}: {printable(verification.reason)}"
+
+    def _sections(self, report: tuple[TrustLine, ...]) -> list[str]:
+        lines = []
+        for status, title, colour in _SECTIONS:
+            if section := [line for line in report if line.status == status]:
+                hint = " [and what would shrink that]" if status == "trusted" else ""
+                lines += ["", self._bold(title, colour) + hint]
+                for line in section:
+                    lines.append(
+                        self._row(line.id, line.detail + (f" [{line.remedy}]" if line.remedy else ""))
+                    )
+        return lines
+
+    def _how_to_trust(self, fingerprint: str, source: str) -> list[str]:
+        return [
+            "The record is consistent with the keys that it carries. Their fingerprint is",
+            f"  {fingerprint}",
+            "If the evaluator gives the same one on its own site, trust it and verify again:",
+            f"  verify trust add {shlex.quote(printable(source))} --fingerprint {fingerprint}",
+        ]
+
+    def _row(self, label: str, text: str) -> str:
+        return textwrap.fill(
+            printable(text),
+            self._width,
+            initial_indent=f"  {label:<{_LABEL_WIDTH}}",
+            subsequent_indent=" " * (_LABEL_WIDTH + 2),
+            break_on_hyphens=False,
+        )
+
+    def _bold(self, text: str, colour: str) -> str:
+        return f"\x1b[1;{colour}m{text}\x1b[0m" if self._colour else text

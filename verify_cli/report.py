@@ -1,0 +1,222 @@
+"""The trust report: for each question about a score, who answers for it, given the evidence in hand."""
+
+import time
+from typing import Literal
+
+from msgspec import Struct
+
+from attest.predicates.instrument import ErrorRate, GraderAudit
+from attest.predicates.standing import Retraction
+from ledger.policy import VerifiedCheckpoint
+from verify_cli.authenticate import Authentic
+from verify_cli.case import Case
+from verify_cli.text import counted, duration, moment
+
+Status = Literal["checked", "corroborated", "trusted", "open"]
+
+QUESTIONS = (
+    *("identity", "integrity", "precommitment", "history", "time", "grading", "execution", "isolation"),
+    *("model", "label-secrecy", "independence", "contamination", "adaptivity", "completeness"),
+    *("standing", "validity"),
+)
+_LAST_PRINTABLE_SECOND = 32_000_000_000  # Windows formats no later time
+
+
+class TrustLine(Struct, frozen=True):
+    id: str
+    status: Status
+    detail: str
+    remedy: str | None = None  # what would shrink the trust
+
+
+class Sequel(Struct, frozen=True):
+    """What the live log holds after a record's checkpoint, which it was proved to extend."""
+
+    size: int
+    retraction: Retraction | None
+    later_attempts: int  # by the same submitter on the same benchmark
+    by_retired_log_key: bool
+
+
+class Basis(Struct, frozen=True):
+    """The evidence in hand."""
+
+    record: Authentic
+    case: Case | None
+    witnessed: VerifiedCheckpoint | None = None  # under the reader's own policy
+    sequel: Sequel | None = None
+
+
+def trust_report(basis: Basis) -> tuple[TrustLine, ...]:
+    lines = [_identity(basis), _integrity(basis.record), _history(basis), _time(basis)]
+    if case := basis.case:
+        lines += [_precommitment(case), _grading(case), _execution(case), _isolation(case), _model(case)]
+        lines += [_label_secrecy(case), _independence(case), _contamination(case), _adaptivity(case)]
+        lines += [_completeness(case, basis.sequel), _standing(basis), _validity(case)]
+    return tuple(sorted(lines, key=lambda line: QUESTIONS.index(line.id)))
+
+
+def unconfirmed(lines: tuple[TrustLine, ...], fingerprint: str) -> tuple[TrustLine, ...]:
+    """The report for an unknown evaluator, whose word and keys vouch for nothing."""
+    details = {"identity": f"Signed with keys that you do not trust, of fingerprint {fingerprint}."}
+    otherwise = "Nobody whom you trust vouches for this."
+    return tuple(
+        TrustLine(line.id, "open", details.get(line.id, otherwise), "verify trust add") for line in lines
+    )
+
+
+def _identity(basis: Basis) -> TrustLine:
+    name = basis.record.trust.evaluator
+    if (basis.sequel or basis.record).by_retired_log_key:
+        detail = f"Signed with retired keys of {name}, which a thief could have used since."
+        return TrustLine("identity", "trusted", detail, "--online, or a fresh copy")
+    return TrustLine("identity", "checked", f"Signed by {name}, with keys that you trust.")
+
+
+def _integrity(record: Authentic) -> TrustLine:
+    place = f"entry {record.entries[0].index:,} in a log of {record.checkpoint.size:,}"
+    return TrustLine("integrity", "checked", f"Unaltered since it was signed, and {place}.")
+
+
+def _precommitment(case: Case) -> TrustLine:
+    if case.form.index < case.submission.index:
+        order = "Grader, conditions and items were logged first"
+    else:
+        order = "Grader and conditions were logged first, the items before the result"
+    return TrustLine("precommitment", "checked", f"{order} (unlogged trials aside).")
+
+
+def _history(basis: Basis) -> TrustLine:
+    if basis.witnessed and basis.witnessed.witnessed_at is not None:
+        names = ", ".join(cosignature.witness.name for cosignature in basis.witnessed.cosignatures)
+        return TrustLine("history", "corroborated", f"Your witnesses saw this same log: {names}.")
+    return TrustLine("history", "trusted", "Everyone is shown this same log.", "witnesses (--policy)")
+
+
+def _time(basis: Basis) -> TrustLine:
+    if basis.witnessed and (seconds := basis.witnessed.witnessed_at) is not None:
+        when = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(min(seconds, _LAST_PRINTABLE_SECOND)))
+        return TrustLine("time", "corroborated", f"Your witnesses had seen it by {when} UTC.")
+    issued = moment(basis.record.entries[0].predicate.issued_at)
+    return TrustLine("time", "trusted", f"It was issued on {issued}.", "witnesses (--policy)")
+
+
+def _grading(case: Case) -> TrustLine:
+    detail = "Answers were scored rightly against the committed labels."
+    if case.evaluation.predicate.outcome != "reproduced":
+        return TrustLine("grading", "trusted", "No score was due.", "a re-run (--with)")
+    return TrustLine("grading", "trusted", detail, "a spot check (--with)")
+
+
+def _execution(case: Case) -> TrustLine:
+    detail = {
+        "reproduced": "This commit gave those answers.",
+        "unstable": "This commit gave different answers from run to run.",
+        "failed": "This commit failed through its own fault.",
+        "aborted": "The run broke off through the evaluator's fault, not for its score.",
+    }[case.evaluation.predicate.outcome]
+    return TrustLine("execution", "trusted", detail, "a re-run (--with)")
+
+
+def _isolation(case: Case) -> TrustLine:
+    if case.evaluation.predicate.conditions is None:
+        return TrustLine("isolation", "open", "The record names no sandbox.", "a new attempt")
+    return TrustLine("isolation", "trusted", "It had no network, and no label in reach.", "a re-run (--with)")
+
+
+def _model(case: Case) -> TrustLine:
+    if case.submission.predicate.model.weights:
+        detail = "The weights were provided, but the code need not have used them."
+    else:
+        detail = "The model's name is the submitter's word; only the commit is pinned."
+    return TrustLine("model", "open", detail, "read the commit")
+
+
+def _label_secrecy(case: Case) -> TrustLine:
+    if case.form.predicate.origin == "generated":
+        detail = "The labels did not exist when this commit was logged."
+        return TrustLine("label-secrecy", "trusted", detail, "another's regeneration (--with)")
+    if case.definition.visibility == "public":
+        return TrustLine("label-secrecy", "open", "The labels are public.", "a private benchmark")
+    return TrustLine(
+        "label-secrecy", "trusted", "No holder of the labels leaked them.", "a forward-dated form"
+    )
+
+
+def _independence(case: Case) -> TrustLine:
+    answers: dict[str | None, tuple[Status, str]] = {
+        "third-party": ("trusted", "The evaluator declares that it has no stake."),
+        "owner": ("trusted", "The evaluator declares that it owns the benchmark."),
+        "self": ("open", "The evaluator declares that it scores its own model."),
+        None: ("open", "The evaluator does not say whether it has a stake."),
+    }
+    return TrustLine("independence", *answers[case.definition.independence], "a second evaluator")
+
+
+def _contamination(case: Case) -> TrustLine:
+    origin = case.form.predicate.origin
+    if origin == "generated":
+        detail = "Items were generated after the commit was logged; their pattern may have been trained on."
+        return TrustLine("contamination", "trusted", detail, "another's regeneration (--with)")
+    if case.definition.visibility == "public":
+        detail = "The items are public, so the score is only an upper bound."
+        return TrustLine("contamination", "open", detail, "a private benchmark")
+    if origin == "collected":
+        detail = "Items were logged after the commit; that they are newer is the evaluator's word."
+        return TrustLine("contamination", "trusted", detail, "a generated form")
+    detail = "Private items stop direct leaks, not training on their sources or pattern."
+    return TrustLine("contamination", "trusted", detail, "a forward-dated form")
+
+
+def _adaptivity(case: Case) -> TrustLine:
+    policy, submission = case.definition.policy, case.submission.predicate
+    tries = f"Try {submission.attempt - submission.aborted:,}"
+    if policy.budget is None:
+        tries += ", with no budget"
+    elif policy.period_seconds is None:
+        tries += f" of {policy.budget:,} allowed"
+    else:
+        tries += f", with {policy.budget:,} allowed in any {duration(policy.period_seconds * 1000)}"
+    feedback = {
+        "exact": "each shows its score",
+        "ladder": "only clear gains show",
+        "sealed": "no score shows until the end",
+    }[policy.disclosure]
+    opened = case.evaluation.predicate.opened
+    spent = f"; {counted(opened, 'item')} had been revealed" if opened else ""
+    remedy = "a budget" if policy.budget is None else "a fresh form"
+    return TrustLine("adaptivity", "trusted", f"{tries}; {feedback}{spent}.", remedy)
+
+
+def _completeness(case: Case, sequel: Sequel | None) -> TrustLine:
+    submission = case.submission.predicate
+    logged = counted(submission.attempt - 1, "earlier attempt")
+    if submission.aborted:
+        logged += f" ({submission.aborted:,} aborted)"
+    if sequel:
+        logged += f", {sequel.later_attempts:,} later"
+    detail = f"{logged}; none is unlogged or under a second name."
+    return TrustLine("completeness", "trusted", detail, "verify log")
+
+
+def _standing(basis: Basis) -> TrustLine:
+    if basis.sequel:
+        detail = f"Not retracted in the {basis.sequel.size:,} entries that the log showed just now."
+        return TrustLine("standing", "checked", detail)
+    return TrustLine("standing", "open", "It may have been retracted; a file cannot show that.", "--online")
+
+
+def _validity(case: Case) -> TrustLine:
+    audit = case.latest(GraderAudit)
+    if audit is None:
+        detail = "Nothing here shows that the benchmark measures anything."
+        return TrustLine("validity", "open", detail, "an audit and statistics")
+    detail = (
+        f"In an audit the grader passed {_share(audit.false_accepts)} wrong answers "
+        f"and failed {_share(audit.false_rejects)} right ones."
+    )
+    return TrustLine("validity", "open", detail, "item statistics")
+
+
+def _share(rate: ErrorRate) -> str:
+    return f"{rate.errors:,} of {rate.trials:,}"

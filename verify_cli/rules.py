@@ -1,0 +1,182 @@
+"""What a statement must agree on with those that it rests on. Step 6 of docs/record-format.md.
+
+A signature shows who said something. These rules catch an evaluator that contradicts itself, and
+a file put together from pieces of honest records. A record and a whole log are held to the same rules.
+"""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from attest.commitments import commit_to_findings, commit_to_salt, experiment_id
+from attest.errors import Rejected
+from attest.predicates.benchmark import Definition, Form
+from attest.predicates.evaluation import Evaluation, Results
+from attest.predicates.rounds import Freeze, Release, Retirement
+from attest.predicates.submission import Submission
+from attest.scores import advantage, check_claims, decimal_text
+from attest.statement import rests_on
+from verify_cli.authenticate import Logged
+
+Lookup = Callable[[str], Logged[Any]]  # raises KeyError for an id that it does not hold
+
+
+def check_rules(entry: Logged[Any], lookup: Lookup) -> None:
+    """Check one statement. Those that it rests on must have passed already."""
+    predicate = entry.predicate
+    for kind, cited_id in rests_on(predicate):
+        try:
+            cited = lookup(cited_id)
+        except KeyError:
+            raise Rejected(f"the {kind} that the {predicate.kind} cites is missing") from None
+        _require(cited.predicate.kind == kind, f"what the {predicate.kind} cites as its {kind} is none")
+        _require(cited.index < entry.index, f"the {predicate.kind} was logged before its {kind}")
+    match predicate:
+        case Form():
+            _check_form(predicate, lookup)
+        case Submission(form=str(form)):
+            _require(
+                lookup(form).predicate.benchmark == predicate.benchmark, "the form is another benchmark's"
+            )
+        case Evaluation():
+            _check_evaluation(entry, lookup)
+        case Freeze():
+            _require(predicate.log_size == entry.index, "the freeze does not cite the log just before it")
+        case Release():
+            _check_release(entry, lookup)
+        case Retirement(generator_salt=str(salt)):
+            generator = _definition(lookup(predicate.about).predicate, lookup).forms.generator
+            _require(
+                generator is not None and generator.salt_commitment == commit_to_salt(bytes.fromhex(salt)),
+                "the generator's salt is not the one that the benchmark committed to",
+            )
+
+
+def _check_form(form: Form, lookup: Lookup) -> None:
+    forward_dated = form.origin in ("generated", "collected")
+    _require(forward_dated == (form.freeze is not None), "only a forward-dated form follows a freeze")
+    if form.freeze:
+        _require(lookup(form.freeze).predicate.about == form.benchmark, "the freeze is another benchmark's")
+    if form.origin == "generated":
+        generator = _definition(form, lookup).forms.generator
+        _require(generator is not None, "the form is generated, but the benchmark fixed no generator")
+        wants_beacon = generator is not None and generator.beacon is not None
+        _require(wants_beacon == (form.beacon is not None), "the beacon is not as the benchmark announced")
+
+
+def _check_evaluation(entry: Logged[Evaluation], lookup: Lookup) -> None:
+    evaluation = entry.predicate
+    submission, form = lookup(evaluation.submission), lookup(evaluation.form)
+    _require(form.predicate.benchmark == submission.predicate.benchmark, "the form is another benchmark's")
+    benchmark = lookup(submission.predicate.benchmark)
+    definition: Definition = benchmark.predicate.definition
+    _require(
+        entry.statement.raw.get("subject") == submission.statement.raw["subject"],
+        "the evaluation is about other code or weights than its submission",
+    )
+    expected = experiment_id(
+        benchmark.statement.raw["predicate"]["definition"],
+        form.statement.raw["predicate"],
+        submission.statement.raw["predicate"],
+    )
+    _require(evaluation.experiment == expected, "the experiment is not what the statements describe")
+    _check_choice_of_form(submission, form, definition, lookup)
+    _check_disclosure(evaluation, definition)
+    if evaluation.results:
+        _check_results(evaluation.results, evaluation, lookup, whole=definition.policy.disclosure == "exact")
+
+
+def _check_choice_of_form(
+    submission: Logged[Submission], form: Logged[Form], definition: Definition, lookup: Lookup
+) -> None:
+    own_form = submission.predicate.form
+    if own_form is None:
+        _require(submission.index < form.index, "the submission waited for a form that was already logged")
+    elif own_form != form.statement.id:
+        later = form.predicate.number > lookup(own_form).predicate.number
+        _require(
+            later and definition.forms.rerun != "none", "the submission ran on a form that is not its own"
+        )
+    if form.predicate.freeze:
+        in_time = submission.index < lookup(form.predicate.freeze).index
+        _require(in_time, "the submission was logged after submissions had closed")
+
+
+def _check_disclosure(evaluation: Evaluation, definition: Definition) -> None:
+    disclosure, reproduced = definition.policy.disclosure, evaluation.outcome == "reproduced"
+    _require(reproduced or evaluation.results is None, f"a run that is {evaluation.outcome} has a score")
+    _require(not reproduced or evaluation.conditions is not None, "a reproduced run names no sandbox")
+    if disclosure == "exact" or evaluation.outcome == "aborted":
+        _require(evaluation.withheld is None, "findings are withheld, though the policy publishes them")
+        _require(not reproduced or evaluation.results is not None, "a reproduced run has no results")
+    else:
+        published = evaluation.observed is not None or (disclosure == "sealed" and evaluation.results)
+        _require(
+            bool(evaluation.withheld) and not published, f"findings that a {disclosure} policy hides show"
+        )
+
+
+def _check_release(entry: Logged[Release], lookup: Lookup) -> None:
+    release = entry.predicate
+    evaluation: Evaluation = lookup(release.about).predicate
+    opened = commit_to_findings(bytes.fromhex(release.salt), entry.statement.raw["predicate"]["findings"])
+    _require(opened == evaluation.withheld, "the released findings are not those that were withheld")
+    benchmark = lookup(evaluation.form).predicate.benchmark
+    _require(lookup(release.freeze).predicate.about == benchmark, "the freeze is another benchmark's")
+    results = release.findings.results
+    _require((results is not None) == (evaluation.outcome == "reproduced"), "the release belies the outcome")
+    if results:
+        _check_results(results, evaluation, lookup, whole=True)
+        step = evaluation.results
+        _require(not step or step.metrics[0].value == results.metrics[0].value, "the release belies its step")
+
+
+def _check_results(results: Results, evaluation: Evaluation, lookup: Lookup, *, whole: bool) -> None:
+    """Results are `whole` unless they are a ladder's step, which is a headline and nothing else."""
+    form: Form = lookup(evaluation.form).predicate
+    definition = _definition(form, lookup)
+    names = [metric.name for metric in definition.metrics]
+    _require(results.items == form.items, "the results cover another number of items than the form holds")
+    _require(
+        [metric.name for metric in results.metrics] == (names if whole else names[:1]),
+        "the results are not in the benchmark's metrics",
+    )
+    _require((results.transcript is not None) == whole, "the transcript is not as the policy says")
+    if whole:
+        claims = lookup(evaluation.submission).predicate.claims
+        _require(results.claims == check_claims(claims, definition, results), "a claim is misjudged")
+        _check_bar(results, definition)
+        _check_transcript_sum(results, definition)
+
+
+def _check_bar(results: Results, definition: Definition) -> None:
+    bar, headline = definition.policy.bar, results.metrics[0].value
+    _require((results.bar and results.bar.value) == bar, "the bar is not the one that the benchmark fixed")
+    if results.bar and bar and headline:
+        margin = advantage(definition.metrics[0], Fraction(headline), Fraction(bar))
+        # The bar is judged before rounding, so within half a last place either verdict can be true.
+        if abs(margin) > Fraction(1, 2 * 10**definition.policy.decimals):
+            _require(results.bar.cleared == (margin > 0), "the bar is misjudged")
+
+
+def _check_transcript_sum(results: Results, definition: Definition) -> None:
+    right = results.transcript.sum if results.transcript else None
+    samples = results.items * definition.conditions.samples
+    for metric in results.metrics:
+        if metric.name in ("accuracy", "pass@1"):
+            _require(
+                right is not None
+                and right <= samples
+                and metric.value == decimal_text(Fraction(right, samples), definition.policy.decimals),
+                f"{metric.name} is not what the transcript adds up to",
+            )
+
+
+def _definition(form: Form, lookup: Lookup) -> Definition:
+    definition: Definition = lookup(form.benchmark).predicate.definition
+    return definition
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise Rejected(otherwise)

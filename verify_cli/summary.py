@@ -1,0 +1,127 @@
+"""What a record says, as labelled lines of plain text. Terminals, pages and model cards all show these."""
+
+import shlex
+
+from attest.predicates.benchmark import Definition
+from attest.predicates.evaluation import Metric, Results
+from attest.predicates.submission import Model, Submission
+from verify_cli.case import Case
+from verify_cli.text import counted, duration, size
+
+_DOMAINS_SHOWN = 6
+
+
+def summary(case: Case) -> list[tuple[str, str]]:
+    """Pairs of label and text. The text is not escaped yet."""
+    submission, results = case.submission.predicate, case.findings.results
+    source = submission.source
+    commit = f"{source.commit} of {source.repository}" if source.repository else source.commit
+    folder = "" if source.path == "." else f" in {source.path}"
+    rows = [
+        *(_scores(results, case.definition, submission) if results else ()),
+        ("Benchmark", _benchmark(case)),
+        ("Model", f"{_model(submission.model)}, submitted by {submission.submitter}"),
+        ("Commit", f"{commit}, run as `{shlex.join(submission.command)}`{folder}"),
+        ("Conditions", _conditions(case)),
+        ("Declared", ", ".join(f"{setting.name} = {setting.value}" for setting in submission.declared)),
+        ("Conduct", _conduct(case)),
+    ]
+    return [(label, text) for label, text in rows if text]
+
+
+def sampling(definition: Definition, submission: Submission) -> str:
+    """What must stand beside a sampled score wherever it shows; empty for a single plain answer."""
+    samples = definition.conditions.samples
+    if samples == 1 and not any(metric.name.startswith("pass@") for metric in definition.metrics):
+        return ""
+    temperature = next((s.value for s in submission.declared if s.name == "temperature"), None)
+    return f"n = {samples}, " + (
+        f"declared temperature {temperature}" if temperature else "no declared temperature"
+    )
+
+
+def _scores(results: Results, definition: Definition, submission: Submission) -> list[tuple[str, str]]:
+    headline, *others = results.metrics
+    lower = ", lower is better" if definition.metrics[0].direction == "lower" else ""
+    sampled = sampling(definition, submission)
+    rows = [("Score", _metric(headline) + lower + (f"; {sampled}" if sampled else ""))]
+    rows.append(("Also", "; ".join(_metric(metric) for metric in others)))
+    domains = [
+        f"{domain.name} {domain.metrics[0].value or 'undefined'}"
+        for domain in results.domains
+        if domain.metrics
+    ]
+    if len(domains) > _DOMAINS_SHOWN:
+        domains[_DOMAINS_SHOWN:] = [f"and {len(domains) - _DOMAINS_SHOWN} more (--json)"]
+    rows.append(("By domain", ", ".join(domains)))
+    if counts := results.samples:
+        fates = f"{counts.passed:,} passed, {counts.wrong:,} wrong, {counts.error:,} in error"
+        rows.append(("Samples", f"{fates}, {counts.timeout:,} timed out"))
+    if results.missing:
+        rows.append(
+            ("Missing", f"{counted(results.missing, 'answer')} absent or unreadable, counted as wrong")
+        )
+    for claim in results.claims:
+        measured = claim.measured or "nothing"
+        rows.append(
+            ("Claim", f"{claim.verdict}: {claim.metric} {claim.claimed} claimed, {measured} measured")
+        )
+    if bar := results.bar:
+        verdict = {True: "cleared", False: "not cleared", None: "undefined"}[bar.cleared]
+        rows.append(("Bar", f"{bar.value}, fixed beforehand: {verdict}"))
+    return rows
+
+
+def _metric(metric: Metric) -> str:
+    if metric.value is None:
+        return f"{metric.name} undefined"
+    if metric.low is None or metric.high is None:
+        return f"{metric.name} {metric.value} (no interval: {metric.method})"
+    return f"{metric.name} {metric.value} (95% interval {metric.low} to {metric.high}, {metric.method})"
+
+
+def _benchmark(case: Case) -> str:
+    definition, form = case.definition, case.form.predicate
+    which = "" if form.number == 1 and form.origin == "fixed" else f", form {form.number} ({form.origin})"
+    items = counted(form.items, f"{definition.visibility} item")
+    return f"{definition.title}{which}: {items}, grader {definition.grader.name} v{definition.grader.version}"
+
+
+def _model(model: Model) -> str:
+    parts = [f"{model.hub} at {(model.revision or 'no revision')[:12]}"] if model.hub else []
+    if model.weights:
+        parts.append(f"{size(model.weights.bytes)} of weights, digest {model.weights.dir_hash[:12]}")
+    return f"{model.name} ({'; '.join(parts)})" if parts else model.name
+
+
+def _conditions(case: Case) -> str:
+    conditions, evaluation = case.definition.conditions, case.evaluation.predicate
+    parts = [f"{evaluation.conditions.sandbox} sandbox, no network"] if evaluation.conditions else []
+    if conditions.runs == 1:
+        parts.append("1 run, so repeatability is untested")
+    elif evaluation.outcome == "reproduced":
+        alike = "identical" if float(conditions.tolerance) == 0 else f"within {conditions.tolerance}"
+        parts.append(f"{conditions.runs} runs, {alike}")
+    parts.append(f"seed {conditions.seed}")
+    parts.append(f"at most {duration(conditions.time_limit_ms)} and {size(conditions.memory_bytes)}")
+    if evaluation.runtime and (environment := evaluation.runtime.environment):
+        prepared = f" in the evaluator's environment {environment.prepared}" if environment.prepared else ""
+        parts.append(counted(len(environment.packages), "package") + prepared)
+    if evaluation.worker:
+        parts.append(f"worker {evaluation.worker}")
+    return "; ".join(parts)
+
+
+def _conduct(case: Case) -> str:
+    """Silent if the runs were watched and tried nothing."""
+    runs = case.findings.observed or ()
+    watched = [run.conduct for run in runs if run.conduct]
+    network = sum(conduct.network for conduct in watched)
+    paths = sum(conduct.forbidden_paths for conduct in watched)
+    if network or paths:
+        return (
+            f"refused: {counted(network, 'attempt')} to use the network and {paths:,} to open forbidden paths"
+        )
+    return (
+        "attempts to use the network or forbidden paths were not watched" if len(watched) < len(runs) else ""
+    )

@@ -1,0 +1,106 @@
+"""`verify trust add|list|remove`."""
+
+import argparse
+import json
+import sys
+
+from attest.encoding import read_json
+from attest.errors import AttestError, Rejected, Unreadable
+from attest.trust import ListedKey, Trust
+from verify_cli import trust_store
+from verify_cli.files import read_source
+from verify_cli.text import printable
+
+
+def run(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="verify trust", description="Say which evaluators you trust.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    add = commands.add_parser("add", help="trust the keys in a trust file, or those that a record carries")
+    add.add_argument("source", metavar="FILE|URL")
+    add.add_argument("--fingerprint", help="refuse unless the keys have this fingerprint")
+    add.add_argument(
+        "--replace", action="store_true", help="replace a different trust file of that evaluator"
+    )
+    add.set_defaults(action=_add)
+
+    listing = commands.add_parser("list", help="show the evaluators that you trust")
+    listing.add_argument("--json", action="store_true", help="one line of JSON for each")
+    listing.set_defaults(action=_list)
+
+    remove = commands.add_parser("remove", help="stop trusting an evaluator")
+    remove.add_argument("name", metavar="NAME")
+    remove.set_defaults(action=_remove)
+
+    arguments = parser.parse_args(argv)
+    arguments.action(arguments)
+    return 0
+
+
+def _add(arguments: argparse.Namespace) -> None:
+    trust = _read_keys(arguments.source)
+    expected = arguments.fingerprint
+    if expected is not None and expected.lower().replace("-", "") != trust.fingerprint.replace("-", ""):
+        raise Rejected(f"the fingerprint of {arguments.source} is {trust.fingerprint}, not {expected}")
+    old = trust_store.stored(trust.evaluator)
+    if old and old.file != trust.file:
+        print(f"You already trust {printable(trust.evaluator)}, and this differs:")
+        for change in _changes(old, trust):
+            print(f"  {printable(change)}")
+        if not (arguments.replace or _confirmed()):
+            raise Unreadable("nothing was changed; if the evaluator confirms this, add --replace")
+    trust_store.store(trust)
+    print(f"You trust {printable(trust.evaluator)}, fingerprint {trust.fingerprint}.")
+
+
+def _read_keys(source: str) -> Trust:
+    try:
+        document = read_json(read_source(source))
+        is_record = isinstance(document, dict) and "entries" in document
+        return Trust.from_json(document.get("issuer") if is_record else document)
+    except AttestError as error:
+        raise type(error)(f"{source} gives no keys: {error}") from None
+
+
+def _changes(old: Trust, new: Trust) -> list[str]:
+    before, after = _described(old), _described(new)
+    return [f"- {line}" for line in before if line not in after] + [
+        f"+ {line}" for line in after if line not in before
+    ]
+
+
+def _described(trust: Trust) -> list[str]:
+    policy = [f"policy: {line}" for line in trust.file.policy.split("\n") if line]
+    return [f"fingerprint {trust.fingerprint}", f"url {trust.file.url}", *map(_key, trust.file.keys), *policy]
+
+
+def _key(key: ListedKey) -> str:
+    lifetime = f"retired at log size {key.until.size}" if key.until else "in use"
+    return f"{key.role} key {key.vkey}, {lifetime}"
+
+
+def _confirmed() -> bool:
+    try:
+        return sys.stdin.isatty() and input("Replace it? [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
+
+
+def _list(arguments: argparse.Namespace) -> None:
+    trusted = sorted(trust_store.load_trusted(), key=lambda trust: trust.evaluator)
+    for trust in trusted:
+        if arguments.json:
+            print(
+                json.dumps(
+                    {"evaluator": trust.evaluator, "fingerprint": trust.fingerprint, "url": trust.file.url}
+                )
+            )
+        else:
+            print(printable(f"{trust.fingerprint}  {trust.evaluator}  {trust.file.url or ''}".rstrip()))
+    if not trusted:
+        print("You trust no evaluator yet. Add one with `verify trust add trust.json`.", file=sys.stderr)
+
+
+def _remove(arguments: argparse.Namespace) -> None:
+    trust_store.remove(arguments.name)
+    print(f"You no longer trust {printable(arguments.name)}.")

@@ -1,0 +1,179 @@
+"""From a record's bytes to a verdict, in the order of docs/record-format.md. No I/O happens here."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
+
+import msgspec
+
+from attest.errors import AttestError, Rejected, Undecided, Unreadable
+from attest.predicates.evaluation import Results
+from attest.predicates.standing import Retraction
+from attest.record import UnverifiedRecord, read_record
+from attest.trust import Trust
+from ledger.checkpoint import peek_unverified
+from ledger.errors import LedgerError
+from ledger.policy import Policy, VerifiedCheckpoint, open_checkpoint
+from verify_cli.authenticate import Authentic, authenticate
+from verify_cli.case import Case, build_case
+from verify_cli.report import Basis, Sequel, TrustLine, trust_report, unconfirmed
+
+Verdict = Literal["verified", "rejected", "unreadable", "undecided", "no-score"]
+EXIT_CODES: dict[Verdict, int] = {
+    "verified": 0,
+    "rejected": 1,
+    "unreadable": 2,
+    "undecided": 3,
+    "no-score": 4,
+}
+
+ReadSequel = Callable[[Authentic, Case | None], Sequel]
+
+
+class Expectations(msgspec.Struct, frozen=True, kw_only=True):
+    """What the reader demands of a record, beyond its being authentic."""
+
+    commit: str | None = None  # a full id, or its start
+    benchmark: str | None = None  # NAME or NAME@VERSION
+    require: tuple[str, ...] = ()  # lines of the trust report that must be checked or corroborated
+    policy: Policy | None = None  # the reader's own witnesses and quorum
+
+
+class Verification(msgspec.Struct, frozen=True):
+    """A verdict. Only `verified` means that a trusted evaluator stands behind `results`."""
+
+    verdict: Verdict
+    reason: str
+    evaluator: str | None = None
+    statement: dict[str, Any] | None = None  # the first entry's, as signed
+    results: Results | None = None
+    trust: tuple[TrustLine, ...] = ()
+    basis: Basis | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    def as_json(self) -> dict[str, Any]:
+        fields = ("verdict", "reason", "evaluator", "statement", "results", "trust")
+        return {name: msgspec.to_builtins(getattr(self, name)) for name in fields}
+
+
+def verify_record(
+    data: bytes,
+    trusted: Iterable[Trust],
+    expect: Expectations | None = None,
+    *,
+    read_sequel: ReadSequel | None = None,
+) -> Verification:
+    """Check a record against the evaluators that the reader trusts. Bad input is a verdict, not an error."""
+    origin = None
+    try:
+        record = read_record(data)
+        origin = _claimed_origin(record)
+        known = next((trust for trust in trusted if trust.evaluator == origin), None)
+        if known is None:
+            return _judge_stranger(record, origin, expect or Expectations())
+        return _judge(record, known, expect or Expectations(), read_sequel)
+    except AttestError as error:
+        return refusal(error, origin)
+
+
+def refusal(error: AttestError, evaluator: str | None = None) -> Verification:
+    if isinstance(error, Unreadable):
+        return Verification("unreadable", str(error))
+    return Verification("undecided" if isinstance(error, Undecided) else "rejected", str(error), evaluator)
+
+
+def _claimed_origin(record: UnverifiedRecord) -> str:
+    try:
+        return peek_unverified(record.checkpoint).origin
+    except LedgerError as error:
+        raise Rejected(f"the checkpoint fails: {error}") from None
+
+
+def _judge(
+    record: UnverifiedRecord, trust: Trust, expect: Expectations, read_sequel: ReadSequel | None
+) -> Verification:
+    authentic = authenticate(record, trust)
+    case = build_case(authentic.entries)
+    _check_subject(case, expect)
+    _check_not_retracted(case.latest(Retraction) if case else None)
+    witnessed = _check_witnesses(record.checkpoint, trust, expect.policy) if expect.policy else None
+    sequel = read_sequel(authentic, case) if read_sequel else None
+    _check_not_retracted(sequel.retraction if sequel else None)
+
+    basis = Basis(authentic, case, witnessed, sequel)
+    lines = trust_report(basis)
+    _check_required(lines, expect.require)
+    results = case.findings.results if case else None
+    statement = authentic.entries[0].statement
+    verdict: Verdict = "verified" if results else "no-score"
+    return Verification(verdict, _reason(basis), trust.evaluator, statement.raw, results, lines, basis)
+
+
+def _judge_stranger(record: UnverifiedRecord, origin: str, expect: Expectations) -> Verification:
+    """Run every check under the keys that the record brought. That can expose it, never confirm it."""
+    reason = f"you have not said that you trust {origin}"
+    try:
+        hint = Trust.from_json(record.issuer)
+    except AttestError:
+        raise Undecided(f"{reason}, and the record names no keys; get the evaluator's trust.json") from None
+    if hint.evaluator != origin:
+        raise Rejected(f"the checkpoint is of {origin[:80]}, but the record's keys are another evaluator's")
+    judged = _judge(record, hint, msgspec.structs.replace(expect, require=()), None)
+    return msgspec.structs.replace(
+        judged, verdict="undecided", reason=reason, trust=unconfirmed(judged.trust, hint.fingerprint)
+    )
+
+
+def _check_subject(case: Case | None, expect: Expectations) -> None:
+    if expect.commit is None and expect.benchmark is None:
+        return
+    if case is None:
+        raise Rejected("a commit or benchmark is expected, but the record is not of an evaluation")
+    commit, definition = case.submission.predicate.source.commit, case.definition
+    if expect.commit is not None and not (expect.commit and commit.startswith(expect.commit.lower())):
+        raise Rejected(f"the record is of commit {commit}, not {expect.commit}")
+    if expect.benchmark not in (None, definition.name, definition.title):
+        raise Rejected(f"the record is of the benchmark {definition.title}, not {expect.benchmark}")
+
+
+def _check_not_retracted(retraction: Retraction | None) -> None:
+    if retraction:
+        raise Rejected(
+            f"the evaluator retracted this record on {retraction.issued_at[:10]}: {retraction.reason}"
+        )
+
+
+def _check_witnesses(checkpoint: str, trust: Trust, policy: Policy) -> VerifiedCheckpoint:
+    if any(witness.key.public_key in trust.public_keys for witness in policy.witnesses):
+        raise Rejected("your policy counts one of the evaluator's own keys as a witness")
+    try:
+        return open_checkpoint(checkpoint, policy if policy.logs else policy.with_logs(trust.policy.logs))
+    except LedgerError as error:
+        raise Rejected(f"your policy is not met: {error}") from None
+
+
+def _check_required(lines: tuple[TrustLine, ...], required: tuple[str, ...]) -> None:
+    statuses = {line.id: line.status for line in lines}
+    for question in required:
+        status = statuses.get(question, "open")
+        if status not in ("checked", "corroborated"):
+            raise Rejected(f"you require {question} to be checked or corroborated, but it is {status}")
+
+
+def _reason(basis: Basis) -> str:
+    if basis.case is None:
+        return f"an authentic {basis.record.entries[0].predicate.kind} statement, which holds no score"
+    evaluation, findings = basis.case.evaluation.predicate, basis.case.findings
+    cause = f" ({findings.failure})" if findings.failure else ""
+    if findings.results:
+        return f"{basis.record.trust.evaluator} signed that it ran this commit and measured this score"
+    if evaluation.standing:
+        return f"no clear gain on the submitter's standing score, in record {evaluation.standing[:12]}"
+    return {
+        "reproduced": "the score is sealed until the evaluator releases it",
+        "unstable": "runs of the same commit disagreed",
+        "failed": f"the submission failed{cause}",
+        "aborted": f"the evaluator aborted the run{cause}, which costs no attempt",
+    }[evaluation.outcome]
