@@ -330,7 +330,7 @@ def _walk(folder: Path, prefix: bytes = b"") -> Iterator[tuple[bytes, Path]]:
 def _describe(path: Path) -> _Entry:
     status = path.lstat()
     if stat.S_ISLNK(status.st_mode):
-        target = os.readlink(os.fsencode(path))  # Path.readlink would tidy the spelling
+        target = os.readlink(os.fsencode(path))  # noqa: PTH115 (Path.readlink tidies the spelling)
         return _Entry(_LINK, hashlib.sha256(target).hexdigest(), len(target))
     if not stat.S_ISREG(status.st_mode):
         raise Refusal(f"{path.name!r} is a pipe, socket or device, not a file. Remove it.")

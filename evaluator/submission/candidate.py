@@ -1,0 +1,124 @@
+"""From what a submitter asks for to what will run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from attest.predicates.base import Setting
+from attest.predicates.evaluation import Environment
+from attest.predicates.submission import Model, Source
+from evaluator.errors import Refusal
+from evaluator.progress import Progress
+from evaluator.reading.manifests import read_manifest
+from evaluator.reading.wording import quoted, suggestion
+from evaluator.sandbox import Sandbox
+from evaluator.store import Store, Tree
+from evaluator.submission.environment import from_folder, from_requirements
+from evaluator.submission.manifest import SubmissionManifest, checked_command
+from evaluator.submission.source import Checkout, check_out
+from evaluator.submission.weights import prepare_model
+
+
+@dataclass(frozen=True)
+class Request:
+    repository: str  # a path or a git URL
+    revision: str = "HEAD"
+    path: str = "."
+    command: tuple[str, ...] | None = None  # in place of the manifest's, or of the manifest
+    model: Path | None = None  # a folder of weights, in place of the manifest's hub
+    environment: str | None = None  # a prepared environment, in place of the manifest's packages
+
+
+class Candidate(Struct, frozen=True):
+    """A submission that is ready to run. It names trees by their keys in the store, so it can be saved."""
+
+    source: Source
+    command: tuple[str, ...]
+    model: Model
+    declared: tuple[Setting, ...]
+    environment: Environment | None
+    source_tree: str
+    weights_tree: str | None
+    packages_tree: str | None
+
+
+def prepare(
+    request: Request,
+    store: Store,
+    sandbox: Sandbox,
+    progress: Progress,
+    *,
+    prepared_environments: Mapping[str, Path],
+) -> Candidate:
+    """Store the commit, its packages and its weights. Any problem is a Refusal."""
+    try:
+        checkout = check_out(request.repository, request.revision, request.path, store, progress)
+        manifest = _manifest(checkout, request)
+        command = _command(checkout, manifest, request)
+        environment, packages = _environment(
+            checkout, manifest, request, prepared_environments, store, sandbox, progress
+        )
+        model, weights = prepare_model(manifest.model, request.model, store, progress)
+    except OSError as error:
+        raise Refusal(f"Cannot store the submission: {error}. Check free space and permissions.") from None
+    return Candidate(
+        source=checkout.source,
+        command=command,
+        model=model,
+        declared=manifest.settings,
+        environment=environment,
+        source_tree=checkout.tree.key,
+        weights_tree=weights.key if weights else None,
+        packages_tree=packages.key if packages else None,
+    )
+
+
+def _manifest(checkout: Checkout, request: Request) -> SubmissionManifest:
+    name = checkout.name("submission.toml")
+    if path := checkout.find(name):
+        return read_manifest(path, SubmissionManifest, shown_as=name)
+    if request.command is None:
+        raise Refusal(
+            f'Commit {checkout.source.commit[:12]} has no {name}. Commit one with command = ["python", '
+            '"predict.py"], name its folder with --path, or pass --command.'
+        )
+    return SubmissionManifest()
+
+
+def _command(checkout: Checkout, manifest: SubmissionManifest, request: Request) -> tuple[str, ...]:
+    if request.command is not None:
+        try:
+            return checked_command(request.command)
+        except ValueError as error:
+            raise Refusal(f"--command {error}.") from None
+    if manifest.command is None:
+        raise Refusal(
+            f"{checkout.name('submission.toml')}: 'command' is missing. "
+            'Add command = ["python", "predict.py"] at the top, before any [table].'
+        )
+    return manifest.command
+
+
+def _environment(
+    checkout: Checkout,
+    manifest: SubmissionManifest,
+    request: Request,
+    offered: Mapping[str, Path],
+    store: Store,
+    sandbox: Sandbox,
+    progress: Progress,
+) -> tuple[Environment, Tree] | tuple[None, None]:
+    if name := request.environment or manifest.environment:
+        if name not in offered:
+            fix = suggestion(name, offered) if offered else "It offers none: pin `requirements` instead."
+            raise Refusal(f"This evaluator has no prepared environment {quoted(name)}. {fix}")
+        if manifest.requirements is not None:
+            progress.warn(f"The prepared environment {quoted(name)} is used in place of `requirements`.")
+        return from_folder(name, offered[name], store, sandbox, progress)
+    if manifest.requirements is not None:
+        return from_requirements(checkout, manifest.requirements, store, sandbox, progress)
+    if (checkout.tree.path / checkout.name("requirements.txt")).is_file():
+        progress.warn('requirements.txt is not installed. To use it, set requirements = "requirements.txt".')
+    return None, None

@@ -1,0 +1,117 @@
+"""From REPO and a revision to a stored copy of exactly that commit."""
+
+import os
+import posixpath
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from attest.predicates.submission import Source
+from evaluator.errors import Refusal
+from evaluator.progress import Progress
+from evaluator.store import Store, Tree
+from evaluator.submission.git import Repository
+from evaluator.submission.objects import Objects, export, tree_of
+from evaluator.submission.remote import Remote
+
+_CHANGES_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Checkout:
+    source: Source
+    tree: Tree
+
+    def name(self, relative: str) -> str:
+        """The path in the commit of a file that is named from the submission's folder."""
+        return posixpath.normpath(posixpath.join(self.source.path, relative))
+
+    def find(self, name: str) -> Path | None:
+        """Where a path in the commit is stored. The host must never follow a link out of the commit."""
+        try:
+            path = Path(os.path.realpath(self.tree.path / name))
+            if not path.is_relative_to(self.tree.path):
+                raise Refusal(f"{name!r} leads out of the commit. Commit the file itself, and name that.")
+            return path if path.exists() else None
+        except (OSError, ValueError):  # a name that no file can have
+            return None
+
+
+def check_out(repository: str, revision: str, path: str, store: Store, progress: Progress) -> Checkout:
+    if not revision.isprintable():
+        raise Refusal(f"{revision!r} is no revision. Give a commit id, branch or tag.")
+    folder = _local_folder(repository)
+    with store.staging() as scratch:
+        if folder is None:
+            remote = Remote.parse(repository)
+            address = remote.address
+            with progress.step(f"Fetching {address}"):
+                found, known_as = remote.fetch(revision, scratch)
+            commit = found.resolve(known_as)
+        else:
+            found, address = _repository_holding(folder), None
+            path = posixpath.join(folder.relative_to(found.work_tree or folder), path)
+            commit = found.resolve(revision)
+        if commit is None:
+            raise Refusal(
+                f"{address or folder} has no commit {revision!r}. "
+                "Commit your work, and name an id, branch or tag with --commit."
+            )
+        if found.work_tree:
+            _warn_of(found.uncommitted(found.resolve("HEAD") or commit, scratch), commit, progress)
+        with found.objects() as objects:
+            return from_objects(objects, commit, path, address, store, progress)
+
+
+def from_objects(
+    objects: Objects, commit: str, path: str, address: str | None, store: Store, progress: Progress
+) -> Checkout:
+    """Needs the commit object, its trees and its blobs, and no history."""
+    tree_id = tree_of(objects, commit)
+
+    def make() -> Tree:
+        with progress.step("Exporting the commit"), store.staging() as folder:
+            export(objects, tree_id, folder)
+            return store.keep(folder)
+
+    tree = store.cached(f"git tree {tree_id}", make)
+    path = posixpath.normpath(path)
+    start = tree.path / path
+    plain = path.isprintable() and not path.startswith("/") and ".." not in path.split("/")
+    if not (plain and os.path.realpath(start) == str(start) and os.path.isdir(start)):  # noqa: PTH112
+        raise Refusal(
+            f"Commit {commit[:12]} has no folder {path!r}. "
+            "Commit it, or give --path a folder of the commit, relative and through no link."
+        )
+    return Checkout(Source(commit, tree_id, tree.dir_hash, path, address), tree)
+
+
+def _local_folder(repository: str) -> Path | None:
+    """None for a URL. A file URL is read in place like a path, which starts no server in the repository."""
+    if re.match(r"file://(localhost)?/", repository):
+        repository = unquote(urlsplit(repository).path)
+    elif ":" in repository.split("/")[0] and not os.path.lexists(repository):
+        return None
+    if not os.path.isdir(repository):  # noqa: PTH112 (Path.is_dir raises on some names)
+        raise Refusal(f"{repository!r} is not a folder. Give the path or URL of a git repository.")
+    return Path(repository).resolve()
+
+
+def _repository_holding(folder: Path) -> Repository:
+    try:
+        found = Repository.holding(folder)
+    except OSError as error:
+        raise Refusal(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.") from None
+    if found is None:
+        raise Refusal(f"{folder} is not in a git repository. Run `git init` there, and commit the model.")
+    return found
+
+
+def _warn_of(changes: list[str] | None, commit: str, progress: Progress) -> None:
+    if changes is None:
+        progress.warn(f"git cannot tell if there are uncommitted changes. Only {commit[:12]} is evaluated.")
+    elif changes:
+        named = ", ".join(repr(name) for name in changes[:_CHANGES_NAMED])
+        more = f" and {len(changes) - _CHANGES_NAMED} more" if len(changes) > _CHANGES_NAMED else ""
+        progress.warn(f"Only commit {commit[:12]} is evaluated, not uncommitted changes to {named}{more}.")

@@ -1,0 +1,58 @@
+"""Weights from a folder or from a hub, as a stored tree and the model reference that the record gives."""
+
+from pathlib import Path
+
+from attest.predicates.submission import Model, Weights
+from evaluator.errors import Refusal
+from evaluator.progress import Progress
+from evaluator.store import Store, Tree, files_in
+from evaluator.submission import hub
+from evaluator.submission.manifest import ModelTable
+
+# A name taken from the repository's folder would differ between evaluators, and so would `experiment`.
+UNNAMED = "unnamed"
+
+
+def prepare_model(
+    table: ModelTable, folder: Path | None, store: Store, progress: Progress
+) -> tuple[Model, Tree | None]:
+    if folder is not None:
+        if table.hub:
+            progress.warn(f"The weights come from --model, so the record does not name the hub {table.hub}.")
+        tree = _from_folder(folder, store, progress)
+        return Model(table.name or UNNAMED, weights=_weights(tree)), tree
+    if table.hub:
+        revision, tree = hub.fetch(table.hub, table.revision or "main", table.files, store, progress)
+        return Model(table.name or table.hub, table.hub, revision, _weights(tree)), tree
+    return Model(table.name or UNNAMED), None
+
+
+def _weights(tree: Tree) -> Weights:
+    return Weights(tree.dir_hash, tree.files, tree.bytes)
+
+
+def _from_folder(folder: Path, store: Store, progress: Progress) -> Tree:
+    if not folder.is_dir():
+        raise Refusal(f"--model {folder} is not a folder. Name the folder of the weights and tokenizer.")
+    root = folder.resolve()
+    if store.root.is_relative_to(root):
+        raise Refusal(f"--model {folder} holds the evaluator's home. Name a folder with only the model.")
+    # The folder may come from the submitter, and a link in it could fetch the labels or a key into the run.
+    allowed = [root, *_hub_blobs(root)]
+    for name, _ in files_in(root):
+        target = (root / name).resolve()
+        if not any(target.is_relative_to(place) for place in allowed):
+            raise Refusal(
+                f"In --model {folder}, {name!r} is a link that leads out of the folder. "
+                "If its target belongs to the model, make a copy with `cp -rL` and name that."
+            )
+    tree = store.copy_tree(root, progress)
+    if not tree.files:
+        raise Refusal(f"--model {folder} is empty. Name the folder of the weights and tokenizer.")
+    return tree
+
+
+def _hub_blobs(folder: Path) -> list[Path]:
+    """In a hub's cache, CACHE/MODEL/snapshots/REVISION links to MODEL/blobs, or on to CACHE/blobs."""
+    models = [parent.parent for parent in folder.parents if parent.name == "snapshots"]
+    return [place / "blobs" for model in models for place in (model, model.parent)]
