@@ -36,6 +36,14 @@ class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
 
 
+class BadKey(ValueError):
+    """Raised by the validator of a whole table, to say which key inside it is at fault."""
+
+    def __init__(self, key: str, phrase: str) -> None:
+        super().__init__(phrase)
+        self.key = tuple(key.split("."))
+
+
 M = TypeVar("M", bound=Manifest)
 
 
@@ -49,6 +57,8 @@ def read_manifest(path: Path, model: type[M], *, shown_as: str | None = None) ->
         # A misspelt key is also a missing one, and the misspelling is the more useful news.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         key = tuple(part for part in first["loc"] if isinstance(part, str))
+        if isinstance(cause := first.get("ctx", {}).get("error"), BadKey):
+            key += cause.key
         line = _line_of(key, text)
         raise Refusal(f"{name}{f', line {line}' if line else ''}: {_explain(first, key, model)}") from None
 

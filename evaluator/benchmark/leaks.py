@@ -1,0 +1,128 @@
+"""Notice an input field, or an order of ids or rows, that gives the label away.
+
+Each test asks how many of the mistakes of always guessing the commonest label a trivial rule avoids.
+Honest data has strong features too, so only a rule that is all but perfect earns a warning.
+"""
+
+import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice, pairwise
+
+import msgspec
+
+from attest.items import Item
+from attest.predicates.benchmark import Definition
+from evaluator.reading.wording import quoted
+
+MIN_ITEMS = 20
+MIN_MISTAKES = 5  # with fewer items outside the commonest class, luck explains any rule
+MAX_SAMPLED_ITEMS = 2000
+MAX_SAMPLED_CHARACTERS = 4_000_000
+MAX_FIELD_WARNINGS = 5
+FIELD_SHARE = 0.98
+ORDER_SHARE = 0.8
+
+_NO_VALUE = {"", "null", "na", "n/a", "nan"}
+
+
+def leaks(items: Sequence[Item], definition: Definition) -> Iterator[str]:
+    if len(items) < MIN_ITEMS:
+        return
+    sample = _sample(items)
+    labels = [item.label.strip() for item in sample]
+    found = ((name, _how(values, labels)) for name, values in _columns(sample).items())
+    for name, how in islice(((name, how) for name, how in found if how), MAX_FIELD_WARNINGS):
+        yield (
+            f"The input {quoted(name)} gives the label away: {how}. "
+            "Unless that is the task, take it out of items.inputs."
+        )
+
+    private = definition.visibility == "private"
+    hidden = "Submissions see neither, but keep both out of the inputs and public files."
+    by_id = sorted(sample, key=lambda item: _natural(item.id))
+    if _in_runs([item.label for item in by_id]):
+        advice = (
+            hidden if private else "Submissions see the ids of a public benchmark: assign them at random."
+        )
+        yield f"The order of the ids (or of the rows, if they are numbered) gives the label away. {advice}"
+    elif _in_runs(labels):
+        yield "The order of the rows gives the label away. Submissions get the rows shuffled."
+
+
+def _sample(items: Sequence[Item]) -> list[Item]:
+    """A fixed random choice, in the file's order."""
+    rows, size = [], 0
+    for row in random.Random(0).sample(range(len(items)), min(len(items), MAX_SAMPLED_ITEMS)):
+        rows.append(row)
+        size += len(items[row].inputs)
+        if size > MAX_SAMPLED_CHARACTERS and len(rows) >= MIN_ITEMS:
+            break
+    return [items[row] for row in sorted(rows)]
+
+
+def _columns(items: Sequence[Item]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = defaultdict(lambda: [""] * len(items))
+    for row, item in enumerate(items):
+        for name, raw in msgspec.json.decode(item.inputs, type=dict[str, msgspec.Raw]).items():
+            text = bytes(raw).decode()
+            columns[name][row] = (msgspec.json.decode(raw) if text[0] == '"' else text).strip()
+    return columns
+
+
+def _how(values: list[str], labels: list[str]) -> str | None:
+    if _mistakes(labels) < MIN_MISTAKES:
+        return None
+    if _avoided(sum(map(str.__ne__, values, labels)), labels) >= FIELD_SHARE:
+        return "it is a copy of the label"
+    if _determines([value.casefold() in _NO_VALUE for value in values], labels):
+        return "whether it is filled in tells the label"
+    if _determines(values, labels):
+        return "each of its values goes with one label"
+    if _one_threshold(values, labels):
+        return "sorting by it sorts the labels"
+    return None
+
+
+def _mistakes(labels: Sequence[str]) -> int:
+    return len(labels) - max(Counter(labels).values())
+
+
+def _avoided(mistakes: int, labels: Sequence[str]) -> float:
+    return 1 - mistakes / _mistakes(labels)
+
+
+def _determines(values: Sequence[Hashable], labels: list[str]) -> bool:
+    """Guess each label from the *other* items with the same value, so that unique text predicts nothing."""
+    groups = defaultdict(list)
+    for value, label in zip(values, labels, strict=True):
+        groups[value].append(label)
+    mistakes = sum(_mistakes(group) if len(group) > 1 else 1 for group in groups.values())
+    # Repeated questions share their answer, but are no code for it: a code has few values.
+    return _avoided(mistakes, labels) >= FIELD_SHARE and len(groups) <= len(labels) / 4
+
+
+def _one_threshold(values: list[str], labels: list[str]) -> bool:
+    """Whether the field is a number whose ranges separate the classes without a single exception."""
+    try:
+        ordered = sorted(zip(map(float, values), labels, strict=True))
+    except ValueError:
+        return False
+    changes = [(before, after) for before, after in pairwise(ordered) if before[1] != after[1]]
+    classes = len(set(labels))
+    clean = len(changes) == classes - 1 and all(before[0] < after[0] for before, after in changes)
+    return clean and classes <= len(labels) / 4
+
+
+def _in_runs(labels: list[str]) -> bool:
+    """Whether the label changes from one item to the next far less often than in a shuffled file."""
+    counts = Counter(labels)
+    by_chance = len(labels) - sum(count * count for count in counts.values()) / len(labels)
+    changes = sum(before != after for before, after in pairwise(labels))
+    return _mistakes(labels) >= MIN_MISTAKES and changes <= (1 - ORDER_SHARE) * by_chance
+
+
+def _natural(text: str) -> list[str]:
+    """A sort key by which "q9" comes before "q10"."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", text)]

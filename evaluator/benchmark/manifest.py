@@ -1,0 +1,227 @@
+"""benchmark.toml: what may stand in it, and the definition that it amounts to."""
+
+import codecs
+import re
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, field_validator, model_validator
+
+from attest.predicates import benchmark
+from evaluator.grading.base import PASS_AT_K, Grader
+from evaluator.grading.graders import GRADERS
+from evaluator.grading.metrics import k_of, metric_named
+from evaluator.reading.manifests import BadKey, Manifest
+from evaluator.reading.names import folded
+from evaluator.reading.wording import listed, quoted, suggestion
+
+MANIFEST_NAME = "benchmark.toml"
+
+MAX_NAME_CHARACTERS = 64
+MAX_DESCRIPTION_CHARACTERS = 2000
+MAX_DOMAINS = 200
+MAX_SAMPLES = 1000
+MAX_RUNS = 10
+MAX_DECIMALS = 12
+MAX_SEED = 2**32 - 1  # what NumPy and scikit-learn accept
+DEFAULT_DECIMALS = {"private": 4, "public": 6}
+
+_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
+_BYTES = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "tib": 2**40}
+TIME_LIMITS_MS = range(100, 30 * _MILLISECONDS["d"] + 1)
+MEMORY_LIMITS_BYTES = range(16 * _BYTES["mib"], 64 * _BYTES["tib"] + 1)
+
+
+def _name(value: Any) -> str:
+    text = str(value) if type(value) in (int, Decimal) else value
+    pattern = rf"[A-Za-z0-9][A-Za-z0-9._-]{{0,{MAX_NAME_CHARACTERS - 1}}}"
+    if not isinstance(text, str) or not re.fullmatch(pattern, text):
+        raise ValueError(
+            f"goes into URLs, so it must be text of 1 to {MAX_NAME_CHARACTERS} ASCII letters, digits, "
+            "'.', '_' and '-' that starts with a letter or digit"
+        )
+    return text
+
+
+def _decimal(value: Any) -> str:
+    text = str(value).strip()
+    if re.fullmatch(r"[-+]?([0-9]{1,18}(\.[0-9]{0,18})?|\.[0-9]{1,18})([eE][-+]?1?[0-9])?", text):
+        number = Decimal(text)
+        return format(number if number else abs(number), "f")
+    raise ValueError('must be a decimal number with a point, such as "0.90"')
+
+
+def _quantity(value: Any, units: dict[str, int], allowed: range, expected: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,6})?) ?([a-z]+)", str(value).strip().lower())
+    if (
+        not found
+        or found[2] not in units
+        or (amount := int(Decimal(found[1]) * units[found[2]])) not in allowed
+    ):
+        raise ValueError(f"must be {expected}")
+    return amount
+
+
+def _milliseconds(value: Any) -> int:
+    expected = 'a time with its unit, from "100ms" to "30d", such as "90s", "10m" or "2h"'
+    return _quantity(value, _MILLISECONDS, TIME_LIMITS_MS, expected)
+
+
+def _bytes(value: Any) -> int:
+    expected = 'a size with its unit, from "16MiB" to "64TiB", such as "512MiB", "4GiB" or "4GB"'
+    return _quantity(value, _BYTES, MEMORY_LIMITS_BYTES, expected)
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)  # unlike a look-up, this refuses codecs that are not for text, such as "zip"
+    except (LookupError, ValueError):
+        raise ValueError('is no known encoding. Use a name such as "cp1252" or "shift_jis"') from None
+    return codecs.lookup(name).name
+
+
+Name = Annotated[str, BeforeValidator(_name)]
+DecimalText = Annotated[str, BeforeValidator(_decimal)]
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+class ItemsTable(Manifest):
+    file: Text
+    id: Text | None = None
+    inputs: Annotated[tuple[Text, ...], Field(min_length=1)]
+    label: Text
+    domain: Text | None = None
+    cluster: Text | None = None
+    public_files: Text | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    decimal: Literal[".", ","] | None = None
+
+    @model_validator(mode="after")
+    def _label_stays_secret(self) -> Self:
+        if folded(self.label) in map(folded, self.inputs):
+            raise BadKey("inputs", f"would hand submissions the label, {quoted(self.label)}. Take it out")
+        if self.id is not None and folded(self.id) == folded(self.label):
+            raise BadKey("id", "is the label. Name another field, or leave it out to number the rows")
+        return self
+
+
+class BlueprintTable(Manifest):
+    description: Annotated[str, Field(max_length=MAX_DESCRIPTION_CHARACTERS)] | None = None
+    domains: dict[str, Annotated[StrictInt, Field(ge=1)]] = Field(default={}, max_length=MAX_DOMAINS)
+
+    def recorded(self) -> benchmark.Blueprint:
+        counts = (benchmark.DomainCount(name, items) for name, items in sorted(self.domains.items()))
+        return benchmark.Blueprint(self.description, tuple(counts))
+
+
+class ConditionsTable(Manifest):
+    samples: Annotated[StrictInt, Field(ge=1, le=MAX_SAMPLES)] = 1
+    runs: Annotated[StrictInt, Field(ge=1, le=MAX_RUNS)] = 2
+    tolerance: DecimalText = "0"
+    seed: Annotated[StrictInt, Field(ge=0, le=MAX_SEED)] = 0
+    time_limit: Annotated[int, BeforeValidator(_milliseconds)] = _milliseconds("10m")
+    memory: Annotated[int, BeforeValidator(_bytes)] = _bytes("4GiB")
+
+    @model_validator(mode="after")
+    def _tolerance_compares_runs(self) -> Self:
+        if Decimal(self.tolerance) < 0:
+            raise BadKey("tolerance", "is the largest gap between runs, so it must be 0 or more")
+        if Decimal(self.tolerance) and self.runs == 1:
+            raise BadKey("tolerance", "compares runs, and there is only one. Remove it, or set runs = 2")
+        return self
+
+    def recorded(self) -> benchmark.Conditions:
+        # One spelling for each value, since `experiment` hashes the conditions.
+        tolerance = format(Decimal(self.tolerance).normalize(), "f")
+        return benchmark.Conditions(
+            self.samples, self.runs, tolerance, self.seed, self.time_limit, self.memory
+        )
+
+
+class PolicyTable(Manifest):
+    disclosure: Literal["exact"] = "exact"
+    decimals: Annotated[StrictInt, Field(ge=0, le=MAX_DECIMALS)] | None = None
+    bar: DecimalText | None = None
+
+
+class BenchmarkManifest(Manifest):
+    name: Name
+    version: Name
+    visibility: Literal["private", "public"]
+    independence: Literal["third-party", "owner", "self"] | None = None
+    items: ItemsTable
+    blueprint: BlueprintTable | None = None
+    grader: Grader
+    conditions: ConditionsTable = ConditionsTable()
+    policy: PolicyTable = PolicyTable()
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.grader.metrics or self.grader.default_metrics
+
+    @field_validator("grader", mode="plain")
+    @classmethod
+    def _named_grader(cls, table: Any) -> Grader:
+        if not isinstance(table, dict) or not isinstance(name := table.get("name"), str):
+            raise ValueError(f"must be a table, [grader], whose name is one of {listed(list(GRADERS), 12)}")
+        if name not in GRADERS:
+            raise BadKey("name", f"is {quoted(name)}, which is no grader. {suggestion(name, GRADERS)}")
+        known = GRADERS[name].model_fields
+        for key in table:
+            if key not in known:
+                raise BadKey(key, f"is an unknown key for the grader {name!r}. {suggestion(key, known)}")
+        return GRADERS[name].model_validate(table)
+
+    @model_validator(mode="after")
+    def _metrics_can_be_computed(self) -> Self:
+        offers, samples = self.grader.offers, self.conditions.samples
+        if samples > 1 and PASS_AT_K not in offers:
+            raise BadKey("conditions.samples", f"must be 1 for the grader {self.grader.name!r}")
+        for name in self.metrics:
+            k = k_of(name)
+            if name == PASS_AT_K:
+                problem = "Put a number in place of K, as in pass@1"
+            elif (PASS_AT_K if k else name) not in offers:
+                problem = f"The grader {self.grader.name!r} lacks it. {suggestion(name, offers)}"
+            elif k and k > samples:
+                problem = f"It needs {k} samples an item, not {samples}. Raise conditions.samples"
+            elif name == "macro_f1" and samples > 1:
+                problem = "It needs one sample an item. Drop it, or set conditions.samples = 1"
+            elif self.metrics.count(name) > 1:
+                problem = "Name it once"
+            else:
+                continue
+            raise BadKey("grader.metrics", f"has {quoted(name)}. {problem}")
+        return self
+
+    @model_validator(mode="after")
+    def _bar_is_in_range(self) -> Self:
+        metric, bar = metric_named(self.metrics[0]), self.policy.bar
+        if bar is not None and not metric.lowest <= float(bar) <= metric.highest:
+            span = f"from {metric.lowest:g} to {metric.highest:g}"
+            raise BadKey(
+                "policy.bar", f"is {bar}, but {self.metrics[0]} runs {span}. Choose a value in between"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _domains_have_a_field(self) -> Self:
+        if self.blueprint and self.blueprint.domains and self.items.domain is None:
+            raise BadKey("blueprint.domains", "needs items.domain, the field that gives each item's domain")
+        return self
+
+    def definition(self) -> benchmark.Definition:
+        decimals = DEFAULT_DECIMALS[self.visibility] if self.policy.decimals is None else self.policy.decimals
+        return benchmark.Definition(
+            name=self.name,
+            version=self.version,
+            visibility=self.visibility,
+            independence=self.independence,
+            blueprint=self.blueprint.recorded() if self.blueprint else None,
+            grader=self.grader.recorded(),
+            metrics=tuple(benchmark.MetricSpec(name, metric_named(name).direction) for name in self.metrics),
+            conditions=self.conditions.recorded(),
+            policy=benchmark.Policy(
+                disclosure=self.policy.disclosure, decimals=decimals, bar=self.policy.bar
+            ),
+        )

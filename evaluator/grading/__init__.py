@@ -1,0 +1,7 @@
+"""From predictions to results: graders, metrics and their intervals."""
+
+from evaluator.grading.graded import Graded
+from evaluator.grading.graders import grade
+from evaluator.grading.summary import headline, item_scores, summarise
+
+__all__ = ["Graded", "grade", "headline", "item_scores", "summarise"]

@@ -1,0 +1,173 @@
+"""The graders of short answers, each of which is right or wrong: exact, choice and number."""
+
+import json
+import re
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field, model_validator
+
+from attest.items import Item
+from evaluator.grading import extract
+from evaluator.grading.base import PASS_AT_K, Grader, Predictions
+from evaluator.grading.graded import NO_CLASS, Graded
+from evaluator.reading.manifests import BadKey
+
+MAX_PATTERN_CHARACTERS = 200
+_REMEMBERED_TEXTS = 4096  # class names repeat
+
+
+def _check_pattern(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    if groups > 1:
+        raise ValueError("has several groups. Keep one, round the answer, and write the others as (?:...)")
+    return pattern
+
+
+Pattern = Annotated[str, Field(max_length=MAX_PATTERN_CHARACTERS), AfterValidator(_check_pattern)]
+
+
+class AnswerGrader(Grader):
+    """Reads an answer out of the label and out of each prediction, and compares the two."""
+
+    default_metrics = ("accuracy",)
+
+    label_pattern: Pattern = ""
+    answer_pattern: Pattern = ""
+
+    @abstractmethod
+    def read(self, text: str) -> Hashable | None:
+        """The answer in a form that equals every other spelling of it; None if there is none."""
+
+    @abstractmethod
+    def expects(self) -> str:
+        """What a label must be, for messages."""
+
+    def alternatives(self, label: str) -> list[str]:
+        return [label]
+
+    def accepted(self, label: str) -> tuple[Hashable, ...]:
+        part = extract.last_match(self.label_pattern, label)
+        if not part:
+            raise ValueError("does not match grader.label_pattern. Change one of them")
+        answers = tuple(map(self.read, self.alternatives(part)))
+        if not answers or None in answers:
+            raise ValueError(f"is not {self.expects()}")
+        return answers
+
+    def answer(self, prediction: str) -> Hashable | None:
+        return self.read(extract.last_match(self.answer_pattern, prediction))
+
+    def check_label(self, label: str) -> str | None:
+        self.accepted(label)
+        return None
+
+    def grade(
+        self, items: Sequence[Item], predictions: Predictions, samples: int, ids: Sequence[str]
+    ) -> Graded:
+        accepted, answer = (lru_cache(_REMEMBERED_TEXTS)(read) for read in (self.accepted, self.answer))
+        right, readable = [], 0
+        classes: dict[Hashable, int] = {None: NO_CLASS}
+        truth, given = np.zeros((2, len(items)), dtype=np.int64)
+        by_class = "macro_f1" in self.offers
+        for row, (item, texts) in enumerate(zip(items, predictions, strict=True)):
+            key, answers = accepted(item.label), list(map(answer, texts))
+            right.append(sum(map(key.__contains__, answers)))
+            readable += len(answers) - answers.count(None)
+            if by_class:
+                truth[row] = classes.setdefault(key[0], len(classes) - 1)
+                given[row] = classes.setdefault(answers[0] if answers else None, len(classes) - 1)
+        missing = len(items) * samples - readable
+        if not by_class:
+            return Graded(samples, missing, right)
+        return Graded(samples, missing, right, true_classes=truth, given_classes=given)
+
+
+class Exact(AnswerGrader):
+    version = 1
+    offers = ("accuracy", "macro_f1", PASS_AT_K)
+
+    ignore_case: bool = False
+    ignore_punctuation: bool = False
+    ignore_articles: bool = False
+    several_answers: bool = False
+
+    @model_validator(mode="after")
+    def _one_class_an_item(self) -> Self:
+        if self.several_answers and "macro_f1" in self.metrics:
+            raise BadKey(
+                "metrics", "has macro_f1, which needs one answer an item. Drop it or several_answers"
+            )
+        return self
+
+    def read(self, text: str) -> Hashable | None:
+        if self.ignore_case:
+            text = text.casefold()
+        # An answer that is nothing but punctuation or an article, such as "A", stays as it is.
+        if self.ignore_punctuation:
+            text = extract.without_punctuation(text) or text
+        if self.ignore_articles:
+            text = extract.without_articles(text) or text
+        return extract.plain_value(text)
+
+    def expects(self) -> str:
+        return "an answer, or a list of answers of which none is empty. Fill it in"
+
+    def alternatives(self, label: str) -> list[str]:
+        if not (self.several_answers and label.lstrip().startswith("[")):
+            return [label]
+        try:
+            answers = json.loads(label, parse_int=str, parse_float=str)
+        except (ValueError, RecursionError):
+            answers = None
+        if answers is None or not all(isinstance(answer, str) for answer in answers):
+            raise ValueError('is not a JSON list of answers. Write it as ["one", "another"]')
+        return list(answers)
+
+    def check_label(self, label: str) -> str | None:
+        self.accepted(label)
+        if not self.several_answers and label.startswith('["'):
+            return "is compared whole. If any one of its answers is right, set grader.several_answers = true"
+        return None
+
+
+def _check_choices(choices: str) -> str:
+    if not re.fullmatch("[A-Z]{2,26}", choices):
+        raise ValueError('must be two or more capital letters, such as "ABCD"')
+    return choices
+
+
+class Choice(AnswerGrader):
+    version = 1
+    offers = ("accuracy", "macro_f1", PASS_AT_K)
+
+    choices: Annotated[str, AfterValidator(_check_choices)] = "ABCDEFGHIJ"
+
+    def read(self, text: str) -> Hashable | None:
+        return extract.chosen_letter(text, self.choices)
+
+    def expects(self) -> str:
+        return f"one of the letters {self.choices}. Correct it, or set grader.choices"
+
+
+class Number(AnswerGrader):
+    version = 1
+    offers = ("accuracy", PASS_AT_K)
+
+    def read(self, text: str) -> Hashable | None:
+        return extract.final_number(text)
+
+    def expects(self) -> str:
+        return "a number such as 1234.5, or text whose last number is one. Correct it"
+
+    def check_label(self, label: str) -> str | None:
+        self.accepted(label)
+        if len(extract.numerals(extract.last_match(self.label_pattern, label))) > 1:
+            return "holds several numbers, and the last one counts. grader.label_pattern can pick another"
+        return None

@@ -1,0 +1,86 @@
+"""What every grader is: a name, a version, settings from [grader], and a way to grade."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Annotated, ClassVar, Self, TypeVar
+
+from pydantic import Field
+
+from attest.items import Item
+from attest.predicates import benchmark
+from attest.predicates.base import Setting
+from evaluator.errors import SubmissionFault
+from evaluator.grading.graded import Graded
+from evaluator.reading.manifests import Manifest
+from evaluator.reading.wording import listed, quoted
+
+MAX_METRICS = 12
+PASS_AT_K = "pass@K"
+
+Predictions = Sequence[tuple[str, ...]]
+T = TypeVar("T")
+
+
+class Grader(Manifest):
+    """A subclass's own fields are its settings. Any change in what it accepts needs a new `version`."""
+
+    version: ClassVar[int]
+    offers: ClassVar[tuple[str, ...]]  # metrics; a grader that offers PASS_AT_K takes several samples
+    default_metrics: ClassVar[tuple[str, ...]]
+
+    name: str
+    metrics: Annotated[tuple[str, ...], Field(max_length=MAX_METRICS)] = ()
+
+    @abstractmethod
+    def check_label(self, label: str) -> str | None:
+        """Raise ValueError, with a phrase that follows the label, if it cannot be read. Return any doubt."""
+
+    @abstractmethod
+    def grade(
+        self, items: Sequence[Item], predictions: Predictions, samples: int, ids: Sequence[str]
+    ) -> Graded:
+        """`ids` are the items' names in messages."""
+
+    def context_fields(self) -> Mapping[str, str]:
+        """What goes in Item.context: each key, and the field of the items file that it comes from."""
+        return {}
+
+    def recorded(self) -> benchmark.Grader:
+        """Defaults are left out, since the version fixes them. A setting that is not text is JSON."""
+        changed = self.model_dump(mode="json", exclude_defaults=True, exclude={"name", "metrics"})
+        settings = (
+            Setting(name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+            for name, value in sorted(changed.items())
+        )
+        return benchmark.Grader(self.name, self.version, tuple(settings))
+
+    @classmethod
+    def restored(cls, recorded: benchmark.Grader) -> Self:
+        settings = {
+            setting.name: setting.value
+            if isinstance(cls.model_fields[setting.name].default, str)
+            else json.loads(setting.value)
+            for setting in recorded.settings
+        }
+        return cls(name=recorded.name, **settings)
+
+
+def read_each(
+    predictions: Predictions, ids: Sequence[str], read: Callable[[str], T | None], expected: str
+) -> Iterator[T]:
+    """Each item's one prediction, where no answer can count as merely wrong: a gap fails the run."""
+    unusable, example = [], ""
+    for item_id, given in zip(ids, predictions, strict=True):
+        value = read(given[0]) if given else None
+        if value is not None:
+            yield value
+            continue
+        if not unusable:
+            example = f"has {quoted(given[0])}" if given else "has no row"
+        unusable.append(item_id)
+    if unusable:
+        raise SubmissionFault(
+            "bad-predictions",
+            f"no usable prediction for {listed(unusable)} (the first {example}). Each needs {expected}.",
+        )

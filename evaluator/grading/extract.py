@@ -1,0 +1,125 @@
+"""Find the answer in a piece of text. The graders' versions freeze all of this.
+
+The text is untrusted and may be megabytes long, so every expression here runs in linear time.
+"""
+
+import re
+import string
+import unicodedata
+from collections import deque
+from decimal import Decimal
+from fractions import Fraction
+
+MAX_NUMBER_CHARACTERS = 400
+
+
+def last_match(pattern: str, text: str) -> str:
+    """The group of the pattern's last match, or all of that match; "" if there is none."""
+    if not pattern:
+        return text
+    last = deque(re.finditer(pattern, text), maxlen=1)
+    return (last[0][last[0].re.groups] or "") if last else ""
+
+
+# Whole answers
+
+# A leading zero marks a code, such as 007, which stays text.
+_PLAIN_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]{1,3})?")
+_NUMBER_OR_SIGN = re.compile(r"((?:(?<!\w)-?\.?)?[0-9]++(?:[.,/:][0-9]++)*+(?:[eE][-+][0-9]++)?)|[^\w\s]|_")
+_ARTICLE = re.compile(r"(?<!\S)(?:a|an|the)(?!\S)", re.IGNORECASE)
+
+
+def plain_value(text: str) -> Decimal | str | None:
+    """1.0 is 1, and Python's True, JSON's true and a spreadsheet's TRUE are one value."""
+    text = unicodedata.normalize("NFC", text.strip())
+    if len(text) <= MAX_NUMBER_CHARACTERS and _PLAIN_NUMBER.fullmatch(text):
+        return Decimal(text)
+    return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text or None
+
+
+def without_punctuation(text: str) -> str:
+    """What is part of a number stays, or -3 would be 3 and 1.5 would be 15."""
+
+    def kept(found: re.Match[str]) -> str:
+        sign = found[0]
+        is_punctuation = not found[1] and (sign in string.punctuation or unicodedata.category(sign)[0] == "P")
+        return "" if is_punctuation else sign
+
+    return " ".join(_NUMBER_OR_SIGN.sub(kept, text).split())
+
+
+def without_articles(text: str) -> str:
+    return " ".join(_ARTICLE.sub("", text).split())
+
+
+# Numbers
+
+# A numeral is taken whole and only then parsed, so that "3,5" and "1.2.3" are unreadable rather than 5 and 3.
+_NUMERAL = re.compile(
+    r"""
+    (?: (?<![\w)]) (-) \\?[$€£¥]? )?
+    (
+        (?: [1-9][0-9]{0,2} (?:[ \u00a0\u2009\u202f][0-9]{3}(?![0-9]))++ | [0-9]++ | (?<![\w.])\.[0-9]++ )
+        (?: [.,/:^'] [0-9]++ )*+
+        (?: [eE][-+]?[0-9]++ )?
+    )
+    """,
+    re.VERBOSE,
+)
+_WELL_FORMED = re.compile(
+    r"(?:[1-9][0-9]{0,2}(?:[,\s][0-9]{3})+|[0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,3})?|[0-9]+/0*[1-9][0-9]*"
+)
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?[0-9]++)\}\{([0-9]++)\}")
+
+
+def numerals(text: str) -> list[str]:
+    """The last two things in the text that look like numbers."""
+    text = _LATEX_FRACTION.sub(r"\1/\2", text.replace("\u2212", "-").replace("{,}", ","))
+    return [(found[1] or "") + found[2] for found in deque(_NUMERAL.finditer(text), maxlen=2)]
+
+
+def final_number(text: str) -> Fraction | None:
+    found = numerals(text)
+    if (
+        not found
+        or len(found[-1]) > MAX_NUMBER_CHARACTERS
+        or not _WELL_FORMED.fullmatch(found[-1].lstrip("-"))
+    ):
+        return None
+    return Fraction(re.sub(r"[,\s]", "", found[-1]))
+
+
+# Letters
+
+_LETTER = r"""
+    (?<![\w'\u2019-]) (?<![A-Za-z]\.)
+    (?! [AI][ ] (?!(?:is|and|or|as|because|since|seems|looks)\b) [a-z] )  # the words "A" and "I"
+    ( [A-Z] | (?<=\()[a-z](?=\)) | [a-z](?=[.)*]{0,4}\s{0,4}\Z) )
+    (?! [\w'\u2019] | [-.][A-Za-z] )
+"""
+_MARKUP = r"[\s*_`$\"'(\[{:=-]{0,12}+"
+_BARE = re.compile(r"[\W_]*+([A-Za-z])[\W_]*+")
+_STATED = re.compile(
+    rf"""
+    (?: \b(?i: answer | (?:correct|right|best)[ ](?:option|choice) ) (?i:[ ](?:is|would[ ]be))? | \\boxed )
+    {_MARKUP} (?: (?i:option|choice) | \\text(?:bf)? )? {_MARKUP} {_LETTER}
+    (?: [\s*)\]]{{0,4}}+ (?:,|/|&|or\b|and\b) {_MARKUP} {_LETTER} )?
+    """,
+    re.VERBOSE,
+)
+_LISTED = re.compile(r"(?<!\S)[*(\[]{0,3}([A-Z])[.):\]]\**+(?!\S)")
+_ALONE = re.compile(_LETTER, re.VERBOSE)
+
+
+def chosen_letter(text: str, choices: str) -> str | None:
+    """The one letter that the text chooses. A text that offers several chooses none."""
+    if bare := _BARE.fullmatch(text):
+        letters = {bare[1]}
+    elif stated := deque(_STATED.finditer(text), maxlen=1):
+        letters = set(filter(None, stated[0].groups()))
+    elif _LISTED.match(text.lstrip()):
+        letters = {found[1] for found in _LISTED.finditer(text)}
+    else:
+        letters = {found[1] for found in _ALONE.finditer(text) if found[1].isupper()}
+    chosen = {letter.upper() for letter in letters}.intersection(choices)
+    return chosen.pop() if len(chosen) == 1 else None

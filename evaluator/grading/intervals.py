@@ -1,0 +1,128 @@
+"""95% intervals, each with the name of its method.
+
+Two evaluators compare results digit by digit. So sums run in a fixed order, and random numbers come
+straight from PCG64, whose stream NumPy keeps stable, unlike that of its distributions.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from evaluator.grading.graded import Floats, Integers
+
+Z = 1.959963984540054
+BOOTSTRAP_REPLICATES = 1000
+MAX_BOOTSTRAP_ITEMS = 5000  # above this, the jackknife gives the same for a tenth of the work
+MIN_BOOTSTRAP_CLUSTERS = 50  # below this, percentiles are too narrow
+JACKKNIFE_GROUPS = 100
+
+# A metric as a function of how often each item counts. None where it is undefined.
+Statistic = Callable[[Floats], float | None]
+
+
+class Interval(NamedTuple):
+    low: float | None
+    high: float | None
+    method: str
+
+
+def total(values: Floats) -> float:
+    """Added from left to right. `sum` and `dot` may order their work to suit the processor."""
+    return float(np.add.accumulate(values)[-1])
+
+
+def numbered(names: Iterable[Hashable]) -> Integers:
+    """0, 1, 2... in order of first appearance."""
+    numbers: dict[Hashable, int] = {}
+    return np.fromiter((numbers.setdefault(name, len(numbers)) for name in names), np.int64)
+
+
+def wilson(successes: float, trials: int) -> Interval:
+    if trials == 0:
+        return Interval(None, None, "no interval: no items")
+    centre = successes + Z * Z / 2
+    half = Z * math.sqrt(successes * (trials - successes) / trials + Z * Z / 4)
+    low, high = (centre - half) / (trials + Z * Z), (centre + half) / (trials + Z * Z)
+    return Interval(low if successes > 0 else 0.0, high if successes < trials else 1.0, "wilson")
+
+
+def standard_error(values: Floats, clusters: Integers) -> float:
+    """Of the mean, corrected by C / (C - 1). With a cluster for each item it is the usual one."""
+    sums = np.bincount(clusters, weights=values - math.fsum(values) / len(values))
+    return math.sqrt(len(sums) / (len(sums) - 1) * math.fsum(sums * sums)) / len(values)
+
+
+def mean_interval(
+    values: Sequence[Fraction] | Sequence[float] | Floats, clusters: Sequence[Hashable] | None = None
+) -> Interval:
+    """Student's t round the mean of per-item values. `clusters` names each item's cluster."""
+    floats = np.asarray(values, dtype=np.float64)
+    units, count = _units(len(floats), clusters)
+    if count < 2:
+        return _too_few(clusters)
+    mean, half = math.fsum(floats) / len(floats), _t(count - 1) * standard_error(floats, units)
+    return Interval(mean - half, mean + half, "student-t" if clusters is None else "clustered-t")
+
+
+def resampled_interval(
+    statistic: Statistic, size: int, clusters: Sequence[Hashable] | None, seed: int
+) -> Interval:
+    """For a metric that is no mean over items. Whole clusters are resampled, where there are any."""
+    units, count = _units(size, clusters)
+    if count < 2:
+        return _too_few(clusters)
+    random = np.random.PCG64(seed)
+    if size > MAX_BOOTSTRAP_ITEMS or (clusters is not None and count < MIN_BOOTSTRAP_CLUSTERS):
+        interval = _jackknife(statistic, units, count, random)
+    else:
+        interval = _bootstrap(statistic, units, count, random)
+    if clusters is None or interval.low is None:
+        return interval
+    return interval._replace(method=f"clustered-{interval.method}")
+
+
+def _bootstrap(statistic: Statistic, units: Integers, count: int, random: np.random.PCG64) -> Interval:
+    values = []
+    for _ in range(BOOTSTRAP_REPLICATES):
+        drawn = (random.random_raw(count) % np.uint64(count)).astype(np.int64)
+        value = statistic(np.bincount(drawn, minlength=count).astype(np.float64)[units])
+        if value is not None:
+            values.append(value)
+    if len(values) < BOOTSTRAP_REPLICATES / 2:
+        return Interval(None, None, "no interval: undefined on most resamples")
+    values.sort()
+    tail = len(values) // 40
+    return Interval(values[tail - 1], values[-tail], "bootstrap")
+
+
+def _jackknife(statistic: Statistic, units: Integers, count: int, random: np.random.PCG64) -> Interval:
+    """Deal the units into groups at random, and leave out one group at a time."""
+    groups = min(count, JACKKNIFE_GROUPS)
+    group_of = (np.argsort(random.random_raw(count), kind="stable") % groups)[units]
+    whole = statistic(np.ones(len(units)))
+    without = (statistic((group_of != group).astype(np.float64)) for group in range(groups))
+    values = [value for value in without if value is not None]
+    if whole is None or len(values) < groups:
+        return Interval(None, None, "no interval: undefined on a resample")
+    squares = math.fsum((value - whole) * (value - whole) for value in values)
+    half = _t(groups - 1) * math.sqrt((groups - 1) / groups * squares)
+    return Interval(whole - half, whole + half, "jackknife")
+
+
+def _units(size: int, clusters: Sequence[Hashable] | None) -> tuple[Integers, int]:
+    units = np.arange(size) if clusters is None else numbered(clusters)
+    return units, int(units.max(initial=-1)) + 1
+
+
+def _too_few(clusters: Sequence[Hashable] | None) -> Interval:
+    return Interval(None, None, f"no interval: one {'item' if clusters is None else 'cluster'}")
+
+
+def _t(degrees_of_freedom: int) -> float:
+    from scipy.special import stdtrit
+
+    # SciPy's releases differ in the last digits.
+    return round(float(stdtrit(degrees_of_freedom, 0.975)), 6)

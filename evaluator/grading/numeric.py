@@ -1,0 +1,113 @@
+"""The graders of numeric predictions, where a missing one cannot be scored: regression and probability."""
+
+import json
+import math
+import re
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator, Field
+
+from attest.items import Item
+from evaluator.grading.base import Grader, Predictions, read_each
+from evaluator.grading.extract import plain_value
+from evaluator.grading.graded import Graded
+from evaluator.reading.wording import listed
+
+MAX_MAGNITUDE = 1e30  # so that sums of squares stay finite
+MAX_CLASSES = 1000
+MAX_CLASSES_BYTES = 16_000
+SUM_TOLERANCE = 0.02  # room for probabilities that were rounded for printing
+
+_FLOAT = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")
+
+
+def _finite(text: str) -> float | None:
+    text = text.strip().replace("\u2212", "-")
+    return value if _FLOAT.fullmatch(text) and abs(value := float(text)) <= MAX_MAGNITUDE else None
+
+
+class Regression(Grader):
+    version = 1
+    offers = ("rmse", "mae", "r2")
+    default_metrics = offers
+
+    def check_label(self, label: str) -> None:
+        if _finite(label) is None:
+            raise ValueError(
+                f"is not a plain number such as -1234.5, at most {MAX_MAGNITUDE:g} in size. "
+                'Correct it, or for decimal commas set items.decimal = ","'
+            )
+
+    def grade(
+        self, items: Sequence[Item], predictions: Predictions, samples: int, ids: Sequence[str]
+    ) -> Graded:
+        expected = f"a finite number, with a decimal point and at most {MAX_MAGNITUDE:g} in size"
+        given = np.fromiter(read_each(predictions, ids, _finite, expected), np.float64)
+        targets = np.fromiter((_finite(item.label) for item in items), np.float64)
+        return Graded(samples, missing=0, targets=targets, errors=given - targets)
+
+
+def _check_classes(classes: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(map(plain_value, classes)) - {None}) != len(classes):
+        raise ValueError("has an empty or repeated class. Name each once")
+    if len(json.dumps(json.dumps(classes))) > MAX_CLASSES_BYTES:
+        raise ValueError(f"takes more than {MAX_CLASSES_BYTES:,} bytes in the log. Use shorter names")
+    return classes
+
+
+class Probability(Grader):
+    version = 1
+    offers = ("log_loss", "roc_auc", "brier", "accuracy", "macro_f1")
+    default_metrics = ("log_loss", "roc_auc", "brier")
+
+    classes: Annotated[
+        tuple[str, ...], Field(min_length=2, max_length=MAX_CLASSES), AfterValidator(_check_classes)
+    ] = ("0", "1")
+
+    @cached_property
+    def columns(self) -> dict[Hashable, int]:
+        columns: dict[Hashable, int] = {plain_value(name): at for at, name in enumerate(self.classes)}
+        return columns | {"false": 0, "true": 1} if self.classes == ("0", "1") else columns
+
+    def check_label(self, label: str) -> None:
+        if plain_value(label) not in self.columns:
+            raise ValueError(
+                f"is not one of {listed(self.classes)}. Correct it, or list it in grader.classes"
+            )
+
+    def grade(
+        self, items: Sequence[Item], predictions: Predictions, samples: int, ids: Sequence[str]
+    ) -> Graded:
+        expected = f"a JSON list or object of probabilities for {listed(self.classes)} that sum to 1"
+        if len(self.classes) == 2:
+            expected = f"the probability of {listed(self.classes[1:])}, from 0 to 1, or {expected}"
+        cells = chain.from_iterable(read_each(predictions, ids, self._distribution, expected))
+        probabilities = np.fromiter(cells, np.float64).reshape(len(items), len(self.classes))
+        truth = np.fromiter((self.columns[plain_value(item.label)] for item in items), np.int64)
+        given = probabilities.argmax(axis=1)
+        right = (given == truth).astype(int).tolist()
+        return Graded(samples, 0, right, true_classes=truth, given_classes=given, probabilities=probabilities)
+
+    def _distribution(self, text: str) -> list[float] | None:
+        single = _finite(text)
+        values = self._listed(text) if single is None else [1 - single, single]
+        if len(values) != len(self.classes) or not all(type(p) is float and 0 <= p <= 1 for p in values):
+            return None
+        return values if abs(math.fsum(values) - 1) <= SUM_TOLERANCE else None
+
+    def _listed(self, text: str) -> list[float]:
+        """The values of a JSON list, or of an object in the order of the classes, yet to be checked."""
+        try:
+            parsed = json.loads(text, parse_int=float, object_pairs_hook=tuple)
+        except (ValueError, RecursionError):
+            return []
+        if not isinstance(parsed, tuple):
+            return parsed if isinstance(parsed, list) else []
+        by_column = {self.columns.get(plain_value(name)): value for name, value in parsed}
+        if None in by_column or len(by_column) != len(parsed):
+            return []
+        return [by_column.get(column, 0.0) for column in range(len(self.classes))]

@@ -1,0 +1,125 @@
+"""From graded items to the results that are published: each metric, its interval, and the same by domain."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from attest.encoding import canonical
+from attest.items import Item
+from attest.predicates.benchmark import Definition
+from attest.predicates.evaluation import DomainResults, Metric, Results
+from attest.scores import decimal_text
+from evaluator.grading.graded import Graded
+from evaluator.grading.intervals import Interval, mean_interval, resampled_interval, wilson
+from evaluator.grading.metrics import Loss, Pooled, Rate, metric_named
+
+MAX_VALUE_CHARACTERS = 64
+MAX_METHOD_CHARACTERS = 40
+_NO_WIDTH = 1e-12  # what rounding leaves of an interval when the items do not vary
+
+Clusters = Sequence[str | None] | None
+
+
+def headline(definition: Definition, graded: Graded) -> Fraction | None:
+    """The first metric, unrounded; None if it is undefined."""
+    return metric_named(definition.metrics[0].name).value(graded)
+
+
+def item_scores(definition: Definition, graded: Graded) -> Sequence[Fraction] | None:
+    """The values of which the headline is the mean; None if it is no mean over items."""
+    metric = metric_named(definition.metrics[0].name)
+    return None if isinstance(metric, Pooled) else metric.scores(graded)
+
+
+def summarise(definition: Definition, items: Sequence[Item], graded: Graded) -> Results:
+    # Resampling goes by position, and two evaluators hold the same items in different secret orders.
+    by_id = sorted(range(len(items)), key=lambda row: items[row].id)
+    domains = defaultdict(list)
+    for row in by_id:
+        if (domain := items[row].domain) is not None:
+            domains[domain].append(row)
+
+    def metrics(rows: list[int]) -> tuple[Metric, ...]:
+        part = graded.take(np.array(rows))
+        clusters = None if items[0].cluster is None else [items[row].cluster for row in rows]
+        return tuple(_published(spec.name, part, clusters, definition) for spec in definition.metrics)
+
+    return Results(
+        items=len(items),
+        missing=graded.missing,
+        metrics=metrics(by_id),
+        domains=tuple(
+            DomainResults(name, len(rows), metrics(rows)) for name, rows in sorted(domains.items())
+        ),
+        transcript=None,
+        samples=graded.sample_counts,
+    )
+
+
+def most_bytes(definition: Definition, domains: Iterable[str]) -> int:
+    """An upper bound on what the metrics, overall and by domain, can take up in a statement."""
+
+    def widest(name: str) -> Metric:
+        metric = metric_named(name)
+        one_digit = metric.lowest == 0 and metric.highest < 10
+        number = "0" * (definition.policy.decimals + 2 if one_digit else MAX_VALUE_CHARACTERS)
+        return Metric(name, number, number, number, "m" * MAX_METHOD_CHARACTERS)
+
+    metrics = tuple(widest(spec.name) for spec in definition.metrics)
+    return len(canonical([DomainResults(name, 10**9, metrics) for name in ("", *domains)]))
+
+
+def _published(name: str, graded: Graded, clusters: Clusters, definition: Definition) -> Metric:
+    metric = metric_named(name)
+    value = metric.value(graded)
+    if value is None:
+        assert isinstance(metric, Pooled)
+        return Metric(name, None, None, None, f"undefined: {metric.undefined_if}")
+
+    def written(number: Fraction | float) -> str | None:
+        text = decimal_text(number, definition.policy.decimals)
+        return text if len(text) <= MAX_VALUE_CHARACTERS else None
+
+    if written(value) is None:
+        return Metric(name, None, None, None, "undefined: too large to write")
+    low, high, method = _interval(metric, value, graded, clusters, definition.conditions.seed)
+    if low is None or high is None:
+        return Metric(name, written(value), None, None, method)
+    ends = written(min(max(low, metric.lowest), value)), written(max(min(high, metric.highest), value))
+    if None in ends:
+        return Metric(name, written(value), None, None, "no interval: too large to write")
+    return Metric(name, written(value), *ends, method)
+
+
+def _interval(
+    metric: Rate | Loss | Pooled, value: Fraction, graded: Graded, clusters: Clusters, seed: int
+) -> Interval:
+    if isinstance(metric, Loss):
+        return mean_interval(metric.losses(graded), clusters)
+    if isinstance(metric, Pooled):
+        interval = resampled_interval(metric.statistic(graded), len(graded), clusters, seed)
+    elif graded.samples == 1 and clusters is None:
+        return wilson(float(value * len(graded)), len(graded))
+    else:
+        interval = mean_interval(metric.scores(graded), clusters)
+    is_share = (metric.lowest, metric.highest) == (0, 1)
+    low, high, _ = interval
+    # Twenty right out of twenty do not vary, and do not prove that a model is never wrong.
+    if is_share and low is not None and high is not None and high - low < _NO_WIDTH:
+        return _without_variation(metric, value, graded, clusters)
+    return interval
+
+
+def _without_variation(
+    metric: Rate | Pooled, value: Fraction, graded: Graded, clusters: Clusters
+) -> Interval:
+    """Wilson's interval, on the fewest independent observations that the share can be said to rest on."""
+    counts = {"items": len(graded)}
+    if clusters is not None:
+        counts["clusters"] = len(set(clusters))
+    if isinstance(metric, Pooled) and graded.true_classes is not None:
+        counts["rarest-class"] = int(np.unique(graded.true_classes, return_counts=True)[1].min())
+    unit = min(counts, key=counts.__getitem__)
+    return wilson(float(value * counts[unit]), counts[unit])._replace(method=f"wilson-on-{unit}")

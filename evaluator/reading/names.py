@@ -1,0 +1,24 @@
+"""Find a field by its name, whatever case and spacing the file gives it."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+from evaluator.reading.text import BadRows
+from evaluator.reading.wording import listed, quoted
+
+
+def folded(name: str) -> str:
+    """The same for "task_id", "Task ID" and " task-id"."""
+    visible = unicodedata.normalize("NFKC", name).replace("\ufeff", "").replace("\u200b", "")
+    return re.sub(r"[\s_-]+", "_", visible.strip().casefold())
+
+
+def find_field(name: str, fields: Collection[str]) -> str | None:
+    if name in fields:
+        return name
+    wanted = folded(name)
+    alike = [field for field in fields if folded(field) == wanted]
+    if len(alike) > 1:
+        raise BadRows(None, f"each of {listed(alike)} could be {quoted(name)}. Rename all but one.")
+    return alike[0] if alike else None

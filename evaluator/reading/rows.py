@@ -1,0 +1,44 @@
+"""The one reader of items and predictions: CSV, TSV, JSON Lines or a JSON array, gzipped or not."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, Literal
+
+from evaluator.reading.decimal_commas import columns_to_convert, with_point
+from evaluator.reading.json_rows import json_rows
+from evaluator.reading.table import find_header, table_rows
+from evaluator.reading.text import Text
+from evaluator.reading.wording import listed
+
+
+def is_table(name: str) -> bool:
+    return not name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
+
+
+def read_rows(
+    text: Text,
+    name: str,
+    *,
+    required: Sequence[str],
+    may_hold_numbers: Callable[[list[str]], Collection[str]],
+    decimal: Literal[".", ","] | None = None,
+    warn: Callable[[str], None] = lambda message: None,
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each row with the line on which it starts, or BadRows.
+
+    A table's header is the line that names the `required` columns. Among the columns that
+    `may_hold_numbers` picks, decimal commas become points.
+    """
+    if not is_table(name):
+        yield from json_rows(text)
+        return
+    header = find_header(text, required)
+    converted = []
+    if decimal == "," or (decimal is None and header.delimiter != ","):
+        columns = may_hold_numbers(header.columns)
+        converted = columns_to_convert(table_rows(text, header), columns, declared=decimal == ",")
+    if converted and decimal is None:
+        warn(f"{name}: commas in {listed(converted)} were read as decimal points.")
+    for line, row in table_rows(text, header):
+        for column in converted:
+            row[column] = with_point(row[column])
+        yield line, row

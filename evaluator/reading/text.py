@@ -1,0 +1,108 @@
+"""A file's bytes as a bounded stream of text: unzipped, decoded, and with "\\n" line ends."""
+
+import codecs
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+CHUNK_BYTES = 256 * 1024
+
+_GZIP = b"\x1f\x8b"
+_NOT_TEXT = {
+    b"PK\x03\x04": "an Excel workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"PAR1": "a Parquet file",
+    b"version https://git-lfs": "a Git LFS pointer, not the data that it points to",
+}
+
+
+class BadRows(Exception):
+    """The file cannot be read as rows. Whose fault that is, is for the caller to say."""
+
+    def __init__(self, line: int | None, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+
+    def within(self, name: str) -> str:
+        return f"{name}, line {self.line}: {self}" if self.line else f"{name}: {self}"
+
+
+class UnknownEncoding(BadRows):
+    """Old encodings are never guessed: most bytes are valid in a dozen, and mean something else in each."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    file_bytes: int  # after unzipping
+    row_characters: int
+
+    def long_row(self, line: int) -> BadRows:
+        return BadRows(
+            line,
+            f"the row is longer than the limit of {self.row_characters:,} characters. "
+            "Shorten it, or look for a quote that is never closed.",
+        )
+
+
+@dataclass(frozen=True)
+class Text:
+    """Each iteration reads the file from its start."""
+
+    file: BinaryIO
+    limits: Limits
+    encoding: str | None = None  # by default, whichever Unicode encoding the first bytes show
+
+    def chunks(self) -> Iterator[str]:
+        blocks = self._blocks()
+        block = next(blocks, b"")
+        for magic, what in _NOT_TEXT.items():
+            if block.startswith(magic):
+                raise BadRows(None, f"this is {what}. Save the rows as CSV or JSON Lines.")
+        # A byte-order mark outranks a setting: the file has since been saved as Unicode.
+        detected = json.detect_encoding(block)
+        encoding = self.encoding if self.encoding and detected == "utf-8" else detected
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+        line = 1
+        while True:
+            try:
+                chunk = decoder.decode(block, final=not block)
+            except UnicodeDecodeError as error:
+                line += error.object.count(b"\n", 0, error.start)
+                raise UnknownEncoding(line, f"this is not {encoding} text. Save the file as UTF-8.") from None
+            yield chunk
+            if not block:
+                return
+            line += chunk.count("\n")
+            block = next(blocks, b"")
+
+    def lines(self) -> Iterator[str]:
+        number, unfinished = 1, ""
+        for chunk in self.chunks():
+            *lines, unfinished = (unfinished + chunk).split("\n")
+            for line in lines:
+                yield line + "\n"
+            number += len(lines)
+            if len(unfinished) > self.limits.row_characters:
+                raise self.limits.long_row(number)
+        if unfinished:
+            yield unfinished
+
+    def _blocks(self) -> Iterator[bytes]:
+        self.file.seek(0)
+        zipped = self.file.read(len(_GZIP)) == _GZIP
+        self.file.seek(0)
+        source = gzip.GzipFile(fileobj=self.file, mode="rb") if zipped else self.file
+        size = 0
+        try:
+            while block := source.read(CHUNK_BYTES):
+                size += len(block)
+                if size > self.limits.file_bytes:
+                    limit = f"{self.limits.file_bytes // 2**20:,} MiB"
+                    raise BadRows(None, f"its text is larger than the limit of {limit}. Make it smaller.")
+                yield block
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise BadRows(None, "the gzip data is damaged or cut short. Compress the file again.") from None
