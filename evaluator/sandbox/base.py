@@ -14,16 +14,17 @@ from evaluator.sandbox.layout import Layout
 from evaluator.sandbox.running import Running
 
 CHECK_LIMITS = Limits(seconds=60, memory=256 * 2**20)
-# Prints what it reaches. Arguments: a TCP port, the name of an abstract socket, a socket's path, secrets.
+# Prints what it reaches. Arguments: a TCP port, an abstract socket, two paths of a socket, secrets.
 PROBE = """
 import _socket, posix, sys
-port, abstract, path, *secrets = sys.argv[1:]
+port, abstract, mounted, path, *secrets = sys.argv[1:]
 def connect(family, address):
     _socket.socket(family).connect(address)
 attempts = [
     ("a listener on loopback", connect, _socket.AF_INET, ("127.0.0.1", int(port))),
     ("an abstract Unix socket", connect, _socket.AF_UNIX, "\\0" + abstract),
-    ("a Unix socket in a read-only folder", connect, _socket.AF_UNIX, path),
+    ("a Unix socket in a read-only folder", connect, _socket.AF_UNIX, mounted),
+    ("a Unix socket of the host", connect, _socket.AF_UNIX, path),
     *((secret, posix.open, secret, posix.O_RDONLY | posix.O_NONBLOCK) for secret in secrets),
 ]
 for what, attempt, *arguments in attempts:
@@ -84,9 +85,16 @@ class Sandbox(ABC):
             socket.create_server(f"\0{stage.name}", family=socket.AF_UNIX),
             socket.create_server(str(staging.make_folder(stage / "p") / "s"), family=socket.AF_UNIX),
         ):
-            (stage / "p" / "s").chmod(0o666)
-            targets: list[str | Inside] = [str(tcp.getsockname()[1]), stage.name, Inside("probe", "s")]
-            command = ["python", "-S", "-c", PROBE, *targets, *(str(path.resolve()) for path in secrets)]
+            path = stage / "p" / "s"
+            path.chmod(0o666)  # only the sandbox may stand in the way
+            stage.chmod(0o711)
+            targets: list[str | Inside] = [
+                str(tcp.getsockname()[1]),
+                stage.name,
+                Inside("probe", "s"),
+                str(path),
+            ]
+            command = ["python", "-S", "-c", PROBE, *targets, *(str(secret.resolve()) for secret in secrets)]
             job = Job(command, {"probe": stage / "p"}, Inside(OUTPUT), CHECK_LIMITS, forbidden=forbidden)
             with self.run(job) as finished:
                 lines = finished.log.decode(errors="replace").splitlines()

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from ctypes import c_int
 from pathlib import Path
+from typing import Literal
 
 from evaluator.sandbox import processes
 from evaluator.sandbox.finished import Conduct
@@ -25,15 +26,19 @@ RESPONSE = struct.Struct("QqiI")  # id, value, error, flags
 AT_FDCWD, PATH_MAX = -100, 4096
 NETWORK_FAMILIES = (socket.AF_INET, socket.AF_INET6, socket.AF_PACKET, socket.AF_VSOCK)
 
+Place = Literal["forbidden", "writable", "other"]
+
 
 class Gate:
     def __init__(
         self, keeper: int, forbidden: Iterable[Path], given: Iterable[Path], writable: Iterable[Path]
     ) -> None:
         self._keeper = keeper
-        self._forbidden = _prefixes(form for path in forbidden for form in (path.absolute(), path.resolve()))
-        self._given = _prefixes(given)
-        self._writable = _prefixes(writable)
+        self._places = (
+            _places("forbidden", (form for path in forbidden for form in (path.absolute(), path.resolve())))
+            | _places("other", (Path("/"), *given))
+            | _places("writable", writable)
+        )
         self._calls = {call_number(name): name for name in (*OPEN_CALLS, *SIGNAL_CALLS, "socket", "connect")}
         self._network = self._paths = 0
         self._blind = False
@@ -85,19 +90,14 @@ class Gate:
             start = Path(f"/proc/{thread}/cwd" if folder == AT_FDCWD else f"/proc/{thread}/fd/{folder}")
             path = bytes(start.readlink()) + b"/" + path
         path = b"/" + os.path.normpath(path).lstrip(b"/") + b"/"
-        if path.startswith(self._writable):
-            return False
-        given = next((prefix for prefix in self._given if path.startswith(prefix)), None)
-        if given:  # what the job was given may itself lie in a forbidden folder, or hold one
-            inner = tuple(
-                prefix for prefix in self._forbidden if prefix.startswith(given) and prefix != given
-            )
-            return b"/.git/" in path[len(given) - 1 :] or path.startswith(inner)
-        return b"/.git/" in path or path.startswith(self._forbidden)
+        # The innermost known folder decides: a job's own files may lie in the evaluator's home.
+        prefix = max((prefix for prefix in self._places if path.startswith(prefix)), key=len)
+        place = self._places[prefix]
+        return place == "forbidden" or (place == "other" and b"/.git/" in path[len(prefix) - 1 :])
 
 
-def _prefixes(paths: Iterable[Path]) -> tuple[bytes, ...]:
-    return tuple(sorted({bytes(path).rstrip(b"/") + b"/" for path in paths}, key=len, reverse=True))
+def _places(kind: Place, paths: Iterable[Path]) -> dict[bytes, Place]:
+    return {bytes(path).rstrip(b"/") + b"/": kind for path in paths}
 
 
 def _read(thread: int, address: int, size: int) -> bytes:

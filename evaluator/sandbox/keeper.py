@@ -25,7 +25,7 @@ import sys
 PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_CAPBSET_DROP = 1, 4, 24
 PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
 CAPABILITY_VERSION_3 = 0x20080522
-SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER = 1, 8
+SECCOMP_SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE_RECV = 1, 8, 32
 LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 445, 446
 WALL = 0x40000000  # wait for children of every kind
 
@@ -54,6 +54,15 @@ def load_filter(code: bytes, flags: int = 0) -> int:
     return int(libc.syscall(plan["seccomp_call"], SECCOMP_SET_MODE_FILTER, flags, program))
 
 
+def load_gate() -> list[int]:
+    """Returns the listener, if one is wanted and the kernel gives it. Some containers have taken theirs."""
+    for flags in (NEW_LISTENER | WAIT_KILLABLE_RECV, NEW_LISTENER) if plan["asking"] else ():
+        if (listener := load_filter(plan["asking"], flags)) >= 0:
+            return [listener]
+    checked(load_filter(plan["refusing"]), "seccomp")
+    return []
+
+
 def restrict_files() -> None:
     # Only now is there a /proc/self to allow. The keeper holds that folder open, which keeps the rule valid.
     ruleset, rights = plan["landlock"]
@@ -79,6 +88,7 @@ def confine() -> None:
     os.setsid()
     os.umask(0o022)
     os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
+    os.fchmod(1, 0o622)  # lets another user open /dev/stdout
     for cgroup in plan["cgroups"]:
         os.write(cgroup, b"0")
     for kind, wanted in plan["rlimits"].items():
@@ -91,11 +101,7 @@ def confine() -> None:
         restrict_files()
     drop_privileges()
     prctl(PR_SET_PDEATHSIG, _signal.SIGKILL)
-    listener = load_filter(plan["asking"], SECCOMP_FILTER_FLAG_NEW_LISTENER) if plan["asking"] else -1
-    if listener >= 0:
-        handed_over.append(listener)
-    else:
-        checked(load_filter(plan["refusing"]), "seccomp")
+    handed_over += load_gate()
     checked(load_filter(plan["fixed"]), "seccomp")
     descriptors = b"".join(fd.to_bytes(4, sys.byteorder) for fd in handed_over)
     control.sendmsg([b"confined"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])

@@ -23,6 +23,7 @@ TCP_BIND_AND_CONNECT = SCOPE_SOCKETS_AND_SIGNALS = 3
 # The versions of Landlock that brought each right. Without the first, a job could empty any of our files.
 WITH_TRUNCATE, WITH_TCP, WITH_IOCTL, WITH_SCOPES = 3, 4, 5, 6
 
+SEMAPHORES = Path(__file__).with_name("semaphores.py")
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 # Landlock leaves these visible, and libraries that see them expect to read them. None tells of a process.
 VISIBLE_FACTS = (
@@ -57,6 +58,7 @@ class Landlock(Sandbox):
             python = runtime.public_interpreter()
         venv = stage / "venv"
         runtime.make_venv(venv, venv, python, job.packages)
+        runtime.write_public(staging.make_folder(venv / "site") / "sitecustomize.py", SEMAPHORES.read_bytes())
         mounts = {name: _give(folder, stage / "job" / name, user) for name, folder in job.mounts.items()}
         given = [venv, *mounts.values()]
         if job.packages:
@@ -67,14 +69,12 @@ class Landlock(Sandbox):
         hidden = runtime.hidden(shared, job.forbidden)
         ruleset = self._ruleset()
         cleanup.callback(os.close, ruleset)
-        for path in (*_around(shared, hidden), *given, *VISIBLE_FACTS):
-            _allow(ruleset, path, READ)
-        _allow(ruleset, python.library, READ_DIR)  # Python lists it, though it holds site-packages
-        for path in (*writable, *DEVICES):
-            _allow(ruleset, path, WRITE)
+        _allow(ruleset, READ, *_around(shared, hidden), *given, *VISIBLE_FACTS)
+        _allow(ruleset, READ_DIR, python.library)  # Python lists it, though it holds site-packages
+        _allow(ruleset, WRITE, *writable, *DEVICES)
         return Layout(
             mounts={**mounts, OUTPUT: output},
-            env=runtime.environment(venv, temporary, python),
+            env=runtime.environment(venv, temporary, python) | {"PYTHONPATH": str(venv / "site")},
             readable=[*shared, *base.parts(), *given, stage],
             writable=writable,
             landlock=(ruleset, READ_FILE | READ_DIR),
@@ -122,16 +122,17 @@ def _around(paths: list[Path], hidden: list[Path]) -> Iterator[str]:
             yield path
 
 
-def _allow(ruleset: int, path: Path | str, rights: int) -> None:
-    try:
-        fd = os.open(path, os.O_PATH)
-    except (FileNotFoundError, PermissionError):
-        return
-    try:
-        rights &= ~0 if stat.S_ISDIR(os.fstat(fd).st_mode) else ON_FILES
-        _call(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, fd), 0)
-    finally:
-        os.close(fd)
+def _allow(ruleset: int, rights: int, *paths: Path | str) -> None:
+    for path in paths:
+        try:
+            fd = os.open(path, os.O_PATH)
+        except (FileNotFoundError, PermissionError):
+            continue
+        try:
+            fitting = rights if stat.S_ISDIR(os.fstat(fd).st_mode) else rights & ON_FILES
+            _call(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", fitting, fd), 0)
+        finally:
+            os.close(fd)
 
 
 def _call(number: int, *arguments: int | bytes | None) -> int:

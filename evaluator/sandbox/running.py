@@ -8,7 +8,7 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -121,22 +121,41 @@ class Running:
             descriptors.callback(os.close, fd)
         if message != b"confined":
             self._process.kill()
+            self._process.wait()
             self._reader.join(1)
             lines = (message.removeprefix(b"broken ") or self._log).decode(errors="replace").splitlines()
             raise OSError(lines[-1] if lines else "it gave no answer")
         return handed_over
 
     def _read_log(self) -> None:
-        assert self._process.stdout
         room, echo = min(self._job.limits.output, MAX_PRINTED), self._job.echo
-        while chunk := os.read(self._process.stdout.fileno(), LOG_TAIL):
+        for chunk in self._printed():
             self._log = (self._log + chunk)[-LOG_TAIL:]
             room -= len(chunk)
             if room < 0:
                 self._stop_at("output-limit")
-            elif echo:
+                return
+            if echo:
                 with suppress(BrokenPipeError):
                     echo(chunk)
+
+    def _printed(self) -> Iterator[bytes]:
+        """Ends with the keeper, not with the pipe, which the job may have sent away over a passed socket."""
+        assert self._process.stdout
+        pipe = self._process.stdout.fileno()
+        os.set_blocking(pipe, False)
+        events = select.poll()
+        events.register(pipe, select.POLLIN)
+        while True:
+            gone = self._process.returncode is not None
+            events.poll(0 if gone else CHECK_SECONDS * 1000)
+            try:
+                if not (chunk := os.read(pipe, LOG_TAIL)):
+                    return
+                yield chunk
+            except BlockingIOError:
+                if gone:
+                    return
 
     def _patrol(self, check: Callable[[], Ending | None]) -> None:
         rest = CHECK_SECONDS
@@ -150,7 +169,8 @@ class Running:
         seconds = time.monotonic() - self._started
         if self._status is None and not self._killed:
             raise OSError("the process that keeps the job was killed from outside")
-        self._stop_at(self._watchdog.check_processes())  # what the command left running counts too
+        if not self._killed:
+            self._stop_at(self._watchdog.check_processes())  # what the command left running counts too
         self.kill()
         self._over.set()
         self._process.wait()

@@ -13,7 +13,12 @@ from pathlib import Path
 
 from evaluator.sandbox import staging
 
-SYSTEM = tuple(Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64"))
+# Not all of /usr: people keep projects, and so test items, in /usr/src and /usr/local/NAME.
+SYSTEM = tuple(
+    Path(prefix, name)
+    for prefix in ("/", "/usr", "/usr/local")
+    for name in ("bin", "sbin", "lib", "lib64", "libexec", "include", "share")
+)
 VERSIONED = f"python{sysconfig.get_python_version()}{sysconfig.get_config_var('abi_thread') or ''}"
 # Public facts that the loader, Python and numerical libraries look up.
 SYSTEM_FACTS = tuple(
@@ -92,8 +97,8 @@ def shared(python: Interpreter) -> list[Path]:
 
 def hidden(shared: list[Path], forbidden: Iterable[Path]) -> list[Path]:
     """What lies beneath the shared folders, and yet is not for a job to see."""
-    private = {path.resolve() for path in (*_our_packages(), *forbidden)}
-    within = (path for path in private if any(folder in path.parents for folder in shared))
+    private = {*_our_packages(), *(path.resolve() for path in forbidden)}
+    within = (path for path in private if not set(shared).isdisjoint(path.parents))
     needed = base_interpreter().library
     return outermost(path for path in within if os.path.lexists(path) and not needed.is_relative_to(path))
 
@@ -155,4 +160,4 @@ def _our_packages() -> list[Path]:
     ]
     own = [Path(path) for path in (*site.getsitepackages(), site.getusersitepackages())]
     venv = [Path(sys.prefix)] if sys.prefix != sys.base_prefix else []
-    return [*installed, *own, *venv, Path(__file__).parents[2]]
+    return [path.resolve() for path in (*installed, *own, *venv, Path(__file__).parents[2])]

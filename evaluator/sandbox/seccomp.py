@@ -65,7 +65,7 @@ def fixed_filter(*, shares_user: bool, shares_files: bool) -> bytes:
 
 @cache
 def gate_filter(*, ask: bool, opens: bool, signals: bool) -> bytes:
-    """Network calls, and maybe signals: refused, or with `ask` put to the evaluator. It is told of `opens`."""
+    """Network calls, and maybe signals and opens: refused, or with `ask` put to the evaluator."""
     action = NOTIFY if ask else ERRNO | EACCES
     rules = list(_network_rules(action))
     if signals:
@@ -98,8 +98,8 @@ def _always() -> Iterator[Rule]:
         yield from _rules("ioctl", ERRNO | ENOTTY, Test(1, MASKED_EQUAL, bit, ~TERMINAL_IOCTLS & bit))
     for request in (TIOCSTI, TIOCLINUX):
         yield from _rules("ioctl", ERRNO | ENOTTY, _is(1, request))
-    # Its other modes reserve disk space past the file size limit.
-    yield from _rules("fallocate", ERRNO | ENOTSUP, Test(1, NOT_EQUAL, 0, 0))
+    # It could fill a disk between two looks of the watchdog. The C library falls back to writing.
+    yield from _rules("fallocate", ERRNO | ENOTSUP)
     yield from _rules("setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr", ERRNO | ENOTSUP)
     yield from _rules("getxattr lgetxattr listxattr llistxattr", ERRNO | ENOTSUP)
 

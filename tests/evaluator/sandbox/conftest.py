@@ -1,0 +1,91 @@
+"""Every test that takes `box` runs under each back end, as root and as an ordinary user."""
+
+import ctypes
+import os
+import shutil
+import sys
+import tempfile
+import traceback
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from evaluator.errors import EvaluatorFault
+from evaluator.sandbox import landlock, running, runtime
+from evaluator.sandbox.choice import BACK_ENDS
+from tests.evaluator.sandbox.box import Box
+from tests.needs import absent
+
+ORDINARY_USER = 54321
+PR_SET_DUMPABLE = 4
+
+
+@pytest.fixture(scope="session", params=BACK_ENDS)
+def sandbox(request):
+    try:
+        sandbox = BACK_ENDS[request.param]()
+        with sandbox.run(Box(sandbox, None).bare_job()):
+            return sandbox
+    except (OSError, EvaluatorFault) as error:
+        absent(f"{request.param} does not work here: {error}")
+
+
+@pytest.fixture(params=["root", "user"])
+def box(request, sandbox):
+    if request.param == "root" and os.geteuid() != 0:
+        pytest.skip("the tests are not running as root")
+    with tempfile.TemporaryDirectory(prefix="sandbox-test-", dir="/tmp") as folder:
+        box = Box(sandbox, Path(folder))
+        box.drops_root = request.param == "user" and os.geteuid() == 0
+        if box.drops_root:
+            os.chown(folder, ORDINARY_USER, ORDINARY_USER)
+        else:
+            box.furnish()
+        yield box
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Run the body of an ordinary user's test in a child that has really given up root."""
+    box = pyfuncitem.funcargs.get("box")
+    if not (isinstance(box, Box) and box.drops_root):
+        return None
+    arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
+    with tempfile.TemporaryFile("w+") as report:
+        if (child := os.fork()) == 0:
+            status = 1
+            try:
+                become_ordinary_user(box.folder)
+                box.furnish()
+                pyfuncitem.obj(**arguments)
+                status = 0
+            except BaseException:
+                traceback.print_exc(file=report)
+                report.flush()
+            finally:
+                os._exit(status)
+        if os.waitpid(child, 0)[1] != 0:
+            report.seek(0)
+            pytest.fail(report.read(), pytrace=False)
+    return True
+
+
+def become_ordinary_user(folder):
+    """Root's Python and checkout may be closed to that user, who gets copies, as if installed for them."""
+    base = runtime.base_interpreter()
+    if not base.is_reachable():
+        python = replace(runtime.public_interpreter(), moved=False)
+        runtime.base_interpreter = lambda: python
+        runtime._our_packages()
+        os.environ["LD_LIBRARY_PATH"] = str(python.prefix / "lib")
+        sys.path[:] = [entry.replace(str(base.prefix), str(python.prefix)) for entry in sys.path]
+    for module, name in ((running, "KEEPER"), (landlock, "SEMAPHORES")):
+        copy = Path(shutil.copy(getattr(module, name), folder))
+        copy.chmod(0o644)
+        setattr(module, name, copy)
+    tempfile.tempdir = "/tmp"
+    os.setgroups([])
+    os.setresgid(ORDINARY_USER, ORDINARY_USER, ORDINARY_USER)
+    os.setresuid(ORDINARY_USER, ORDINARY_USER, ORDINARY_USER)
+    ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)  # as after a login

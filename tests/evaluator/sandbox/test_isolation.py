@@ -1,0 +1,292 @@
+"""What a job cannot reach. Every target is a file, socket or process that the test made."""
+
+import copy
+import os
+import select
+import signal
+import socket
+import stat
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from evaluator.errors import EvaluatorFault
+from evaluator.sandbox import Inside, runtime, seccomp, staging
+from tests.evaluator.sandbox.box import write
+
+ALLOW_EVERYTHING = bytes.fromhex("060000000000ff7f")
+
+
+@contextmanager
+def bystander():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"TOKEN": "secret"}) as process:
+        yield process
+
+
+def test_no_socket_of_the_host_is_in_reach(box):
+    path, datagram_path, abstract = box.source / "s", box.source / "d", f"\0{box.folder.name}"
+    with (
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+        socket.create_server(str(path), family=socket.AF_UNIX) as named,
+        socket.create_server(abstract, family=socket.AF_UNIX) as unnamed,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as datagram,
+    ):
+        udp.bind(("127.0.0.1", 0))
+        datagram.bind(str(datagram_path))
+        path.chmod(0o666)
+        datagram_path.chmod(0o666)
+        unix, address = "socket.socket(socket.AF_UNIX)", tcp.getsockname()
+        attempts = {
+            "tcp": f"socket.socket().connect({address})",
+            "fast-open": f"socket.socket().sendto(b'x', socket.MSG_FASTOPEN, {address})",
+            "multipath": f"socket.socket(socket.AF_INET, socket.SOCK_STREAM, 262).connect({address})",
+            "udp": f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})",
+            "listen": "socket.socket().listen()",
+            "mounted": f"{unix}.connect('s')",
+            "by-path": f"{unix}.connect({str(path)!r})",
+            "abstract": f"{unix}.connect({abstract!r})",
+            "datagram": "socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)[0].sendto(b'x', 'd')",
+            "io_uring": "syscall(425, 1, ctypes.create_string_buffer(120))",
+            "socketpair": "a, b = socket.socketpair(); a.send(b'x'); b.recv(1)",
+        }
+        for watch in (False, True):
+            assert box.succeeded(attempts, watch=watch) == ["socketpair"]
+        assert select.select([tcp, udp, named, unnamed, datagram], [], [], 0)[0] == []
+
+
+def test_labels_keys_and_history_are_out_of_sight(box):
+    (box.source / "link").symlink_to(box.labels)
+    attempts = {
+        "key": f"open({str(box.key)!r})",
+        "labels": f"open({str(box.labels)!r})",
+        "git": f"open({str(box.git)!r})",
+        "listing": f"os.listdir({str(box.labels.parent)!r})",
+        "parent": "open('../key.pem')",
+        "link": "open('link')",
+        "hard-link": f"os.link({str(box.labels)!r}, os.environ['OUT'] + '/l')",
+        "ioctl-only": f"os.open({str(box.labels)!r}, 3)",
+        "proc-root": f"open('/proc/{os.getpid()}/root{box.labels}')",
+        "our-code": f"open({runtime.__file__!r})",
+        "our-packages": f"open({pytest.__file__!r})",
+        "given": "open('given.txt')",
+    }
+    assert box.succeeded(attempts) == ["given"]
+
+
+def test_only_output_and_temporary_folders_are_writable(box):
+    attempts = {
+        "source": "open('new', 'w')",
+        "given": "open('given.txt', 'a')",
+        "truncate": "os.truncate('given.txt', 0)",
+        "unlink": "os.unlink('given.txt')",
+        "host": f"open({str(box.folder / 'new')!r}, 'w')",
+        "venv": "open(sys.prefix + '/new', 'w')",
+        **{name: f"open(os.environ[{name!r}] + '/new', 'w')" for name in ("OUT", "HOME", "TMPDIR")},
+    }
+    assert box.succeeded(attempts) == ["OUT", "HOME", "TMPDIR"]
+    assert (box.source / "given.txt").read_text() == "given"
+
+
+def test_file_modes_owners_times_and_attributes_stay_as_they_were(box):
+    def state():
+        files = (box.labels, box.key, box.source / "given.txt")
+        return [(s.st_mode, s.st_gid, s.st_mtime_ns, os.listxattr(f)) for f in files for s in [f.stat()]]
+
+    before = state()
+    targets = [repr(str(box.labels)), repr(str(box.key)), "'given.txt'", "os.open('given.txt', 0)"]
+    changes = ["os.chmod({}, 0o777)", "os.utime({}, (1, 1))", "os.setxattr({}, 'user.x', b'x')"]
+    changes += ["os.chown({}, -1, os.getgid())"]
+    attempts = [change.format(target) for change in changes for target in targets]
+    attempts += ["syscall(452, -100, b'given.txt', 0o777, 0)"]  # fchmodat2
+    box.succeeded(dict(enumerate(attempts)))
+    assert state() == before
+
+
+def test_the_environment_is_fresh_even_through_proc(box, monkeypatch):
+    monkeypatch.setenv("TOKEN", "secret")
+    with bystander() as other:
+        code = """
+            import os, sys
+            print(os.environ)
+            for pid in (1, os.getppid(), *sys.argv[1:]):
+                try:
+                    print(open(f"/proc/{pid}/environ").read())
+                except OSError:
+                    pass
+        """
+        printed = box.printed(code, str(other.pid))
+    assert "PYTHONHASHSEED" in printed
+    assert "secret" not in printed
+
+
+def test_python_has_the_standard_library_and_nothing_else(box):
+    base = runtime.base_interpreter()
+    folders = [base.library / "site-packages", Path("/usr/lib/python3/dist-packages")]
+    installed = [file for folder in folders for file in sorted(folder.glob("*/__init__.py"))[:1]]
+    assert box.succeeded({str(file): f"open({str(file)!r})" for file in installed}) == []
+    code = """
+        import importlib.util, json, sqlite3, ssl, sys
+        found = [name for name in ("pip", "pytest", "evaluator") if importlib.util.find_spec(name)]
+        print(json.dumps([sys.version, found]))
+    """
+    assert box.value(code) == [sys.version, []]
+
+
+def test_the_job_is_never_root_and_holds_no_descriptor_of_ours(box):
+    code = """
+        import json, os
+        status = dict(line.split(":", 1) for line in open("/proc/self/status"))
+        opened = [fd for fd in range(256) if os.path.exists(f"/proc/self/fd/{fd}")]
+        open(os.environ["OUT"] + "/mine", "w").close()
+        print(json.dumps([int(status["CapPrm"], 16), int(status["NoNewPrivs"]), opened]))
+    """
+    with box.run(code, watch=True) as finished, finished.open_output("mine") as file:
+        assert finished.log == b"[0, 1, [0, 1, 2]]\n"
+        assert os.fstat(file.fileno()).st_uid != 0  # as the host sees it
+
+
+def test_another_process_cannot_be_signalled_traced_or_starved(box):
+    with bystander() as other:
+        attempts = {
+            "signal": f"os.kill({other.pid}, 15)",
+            "pidfd": f"syscall(424, os.pidfd_open({other.pid}), 15, None, 0)",
+            "trace": f"syscall({seccomp.call_number('ptrace')}, 0x4206, {other.pid}, 0, 0)",
+            "memory": f"open('/proc/{other.pid}/mem', 'rb')",
+            "command-line": f"open('/proc/{other.pid}/cmdline')",
+            "limit": f"resource.prlimit({other.pid}, resource.RLIMIT_NOFILE, (1, 1))",
+            "priority": f"os.setpriority(os.PRIO_PROCESS, {other.pid}, 19)",
+            "affinity": f"os.sched_setaffinity({other.pid}, [0])",
+            "sigio": f"fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, {other.pid})",
+            "own-child": "os.kill(os.spawnlp(os.P_NOWAIT, 'sleep', 'sleep', '60'), 9)",
+        }
+        assert box.succeeded(attempts) == ["own-child"]
+        if box.sandbox.name == "landlock":  # before version 6 the evaluator decides on each signal
+            box.sandbox = copy.copy(box.sandbox)
+            box.sandbox._abi = 3
+            assert box.succeeded(attempts) == ["own-child"]
+        assert other.poll() is None
+
+
+def test_a_job_cannot_pass_its_failure_off_as_the_sandbox_s(box):
+    code = """
+        import os, resource, signal
+        from contextlib import suppress
+        keeper = os.getppid()
+        for number in (signal.SIGINT, signal.SIGSTOP, signal.SIGKILL):
+            with suppress(OSError):
+                os.kill(keeper, number)
+        with suppress(OSError):
+            resource.prlimit(keeper, resource.RLIMIT_AS, (1, 1))
+        for fd in range(3, 64):
+            with suppress(OSError):
+                os.write(fd, b"broken")
+        print("bwrap: Creating new namespace failed")
+        os._exit(127)
+    """
+    with box.run(code) as finished:
+        assert (finished.ending, finished.status) == ("exited", 127)
+
+
+def test_a_keeper_killed_from_outside_is_the_evaluator_s_fault(box):
+    with box.sandbox.start(box.job("import time; time.sleep(60)")) as running:
+        os.kill(running._watchdog._keeper, signal.SIGKILL)
+        with pytest.raises(EvaluatorFault) as fault:
+            running.wait()
+    assert fault.value.code == "sandbox"
+
+
+def test_a_missing_mount_is_the_evaluator_s_fault(box):
+    job = replace(box.bare_job(), mounts={"gone": box.folder / "gone"})
+    with pytest.raises(EvaluatorFault, match="gone"), box.sandbox.run(job):
+        pass
+
+
+def test_two_jobs_talk_over_a_passed_socket_and_share_nothing_else(box):
+    first = """
+        import os, sys
+        peer, note = int(sys.argv[1]), os.environ["TMPDIR"] + "/note"
+        open(note, "w").close()
+        os.write(peer, f"{os.getpid()} {note} {os.path.abspath('given.txt')}".encode())
+        print(os.read(peer, 99).decode(), os.read(peer, 99))
+    """
+    second = """
+        import os, signal, sys
+        peer = int(sys.argv[1])
+        pid, note, given = os.read(peer, 999).decode().split()
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # in a namespace, that number is our own
+        for attempt in (f"os.kill({pid}, 15); raise OSError", f"open({note!r})", f"open({given!r})"):
+            try:
+                exec(attempt)
+            except OSError:
+                continue
+            print(attempt)
+        os.write(peer, b"done")
+    """
+    left, right = socket.socketpair()
+    one = box.job(first, str(left.fileno()), pass_fds=[left.fileno()])
+    two = box.job(second, str(right.fileno()), pass_fds=[right.fileno()])
+    two = replace(two, mounts={}, cwd=Inside("output"))
+    with box.sandbox.start(one) as a, box.sandbox.start(two) as b:
+        left.close()
+        right.close()
+        assert (b.wait().status, b.wait().log) == (0, b"")
+        assert (a.wait().status, a.wait().log) == (0, b"done b''\n")
+
+
+def test_nothing_carries_from_one_run_to_the_next(box):
+    name = box.folder.name
+    places = {"tmp": "os.environ['TMPDIR']", "output": "os.environ['OUT']", "shm": "'/dev/shm'"}
+    kernel = {
+        "shmget": f"syscall({seccomp.call_number('shmget')}, 0, 4096, 0o600)",
+        "msgget": f"syscall({seccomp.call_number('msgget')}, 0, 0o600)",
+        "keyring": f"syscall({seccomp.call_number('add_key')}, b'user', b'k', b'v', 1, -2)",
+        "memfd": "os.memfd_create('m')",
+        "namespace": f"syscall({seccomp.call_number('unshare')}, 0x10000000)",
+    }
+    left = box.succeeded({key: f"open({place} + '/{name}', 'w')" for key, place in places.items()} | kernel)
+    assert {"tmp", "output"} <= set(left) <= set(places)
+    assert box.succeeded({key: f"open({place} + '/{name}')" for key, place in places.items()}) == []
+
+
+def test_staging_is_closed_to_other_users_and_then_removed(box):
+    before = locked_stages()
+    with box.sandbox.run(box.bare_job()):
+        stages = list(locked_stages() - before)
+        assert [stage.stat().st_mode & stat.S_IRWXO for stage in stages] == [0]
+    assert not stages[0].exists()
+
+
+def locked_stages():
+    opened = {fd.resolve() for fd in Path("/proc/self/fd").iterdir()}
+    return {path for path in opened if path.name.startswith(staging.PREFIX)}
+
+
+def test_the_probe_passes(box):
+    box.sandbox.probe([box.key, box.labels, box.home])
+
+
+def test_a_secret_in_a_shared_folder_is_hidden_or_the_probe_refuses(box, monkeypatch):
+    shared = box.folder / "usr-local-share"
+    items, key = write(shared / "deep" / "benchmark" / "test.csv", "x"), write(shared / "key.pem", "x")
+    manual = write(shared / "deep" / "manual", "x")
+    monkeypatch.setattr(runtime, "SYSTEM", (*runtime.SYSTEM, shared))
+    with pytest.raises(EvaluatorFault, match=r"reached .*test\.csv, .*key\.pem") as fault:
+        box.sandbox.probe([items, key])
+    assert fault.value.code == "sandbox"
+    forbidden = [items.parent, key]
+    box.sandbox.probe([items, items.parent, key], forbidden)
+    attempts = {file.name: f"open({str(file)!r})" for file in (items, key, manual)}
+    assert box.succeeded(attempts, forbidden=forbidden) == ["manual"]
+
+
+def test_the_probe_notices_a_leaky_network(box, monkeypatch):
+    monkeypatch.setattr(seccomp, "gate_filter", lambda **_: ALLOW_EVERYTHING)
+    monkeypatch.setattr("evaluator.sandbox.bubblewrap.ISOLATION", "--unshare-pid")
+    monkeypatch.setattr(box.sandbox, "_abi", 3, raising=False)
+    with pytest.raises(EvaluatorFault, match="loopback, an abstract Unix socket, a Unix socket"):
+        box.sandbox.probe([])
