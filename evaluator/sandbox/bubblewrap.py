@@ -35,7 +35,7 @@ class Bubblewrap(Sandbox):
         python = base = runtime.base_interpreter()
         if user is not None and not base.is_public():
             python = runtime.public_interpreter()
-        shared = runtime.outermost([*runtime.shared(base), *python.parts()])
+        shared = runtime.shared(base, python)
         runtime.make_venv(stage / "venv", VENV, python, job.packages)
 
         given = {MOUNTS / name: folder.resolve() for name, folder in job.mounts.items()}

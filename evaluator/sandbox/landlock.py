@@ -23,7 +23,6 @@ TCP_BIND_AND_CONNECT = SCOPE_SOCKETS_AND_SIGNALS = 3
 # The versions of Landlock that brought each right. Without the first, a job could empty any of our files.
 WITH_TRUNCATE, WITH_TCP, WITH_IOCTL, WITH_SCOPES = 3, 4, 5, 6
 
-SEMAPHORES = Path(__file__).with_name("semaphores.py")
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 # Landlock leaves these visible, and libraries that see them expect to read them. None tells of a process.
 VISIBLE_FACTS = (
@@ -58,7 +57,6 @@ class Landlock(Sandbox):
             python = runtime.public_interpreter()
         venv = stage / "venv"
         runtime.make_venv(venv, venv, python, job.packages)
-        runtime.write_public(staging.make_folder(venv / "site") / "sitecustomize.py", SEMAPHORES.read_bytes())
         mounts = {name: _give(folder, stage / "job" / name, user) for name, folder in job.mounts.items()}
         given = [venv, *mounts.values()]
         if job.packages:
@@ -74,7 +72,7 @@ class Landlock(Sandbox):
         _allow(ruleset, WRITE, *writable, *DEVICES)
         return Layout(
             mounts={**mounts, OUTPUT: output},
-            env=runtime.environment(venv, temporary, python) | {"PYTHONPATH": str(venv / "site")},
+            env=runtime.environment(venv, temporary, python),
             readable=[*shared, *base.parts(), *given, stage],
             writable=writable,
             landlock=(ruleset, READ_FILE | READ_DIR),

@@ -19,6 +19,7 @@ SYSTEM = tuple(
     for prefix in ("/", "/usr", "/usr/local")
     for name in ("bin", "sbin", "lib", "lib64", "libexec", "include", "share")
 )
+STARTUP = Path(__file__).with_name("startup.py")
 VERSIONED = f"python{sysconfig.get_python_version()}{sysconfig.get_config_var('abi_thread') or ''}"
 # Public facts that the loader, Python and numerical libraries look up.
 SYSTEM_FACTS = tuple(
@@ -88,24 +89,29 @@ def public_interpreter() -> Interpreter:
     return Interpreter(prefix, executable, library, moved=True)
 
 
-def shared(python: Interpreter) -> list[Path]:
+def shared(*pythons: Interpreter) -> list[Path]:
     """The host's files and folders that a job may read, under their own names."""
     system = [path for path in SYSTEM if path.exists() and not path.is_symlink()]
     facts = [path for path in SYSTEM_FACTS if path.exists()]
-    return outermost([*system, *facts, *python.parts()])
+    return _outermost([*system, *facts, *(part for python in pythons for part in python.parts())])
 
 
 def hidden(shared: list[Path], forbidden: Iterable[Path]) -> list[Path]:
     """What lies beneath the shared folders, and yet is not for a job to see."""
     private = {*_our_packages(), *(path.resolve() for path in forbidden)}
-    within = (path for path in private if not set(shared).isdisjoint(path.parents))
     needed = base_interpreter().library
-    return outermost(path for path in within if os.path.lexists(path) and not needed.is_relative_to(path))
+    within = (path for path in private if str(path).startswith(_beneath(shared)) and os.path.lexists(path))
+    return _outermost(path for path in within if not needed.is_relative_to(path))
 
 
-def outermost(paths: Iterable[Path]) -> list[Path]:
+def _outermost(paths: Iterable[Path]) -> list[Path]:
     unique = set(paths)
-    return sorted(path for path in unique if unique.isdisjoint(path.parents))
+    beneath = _beneath(unique)
+    return sorted(path for path in unique if not str(path).startswith(beneath))
+
+
+def _beneath(folders: Iterable[Path]) -> tuple[str, ...]:
+    return tuple(f"{folder}/" for folder in folders)
 
 
 def make_venv(folder: Path, seen_at: Path, python: Interpreter, packages: Path | None) -> None:
@@ -115,6 +121,7 @@ def make_venv(folder: Path, seen_at: Path, python: Interpreter, packages: Path |
         (programs / name).symlink_to(python.executable)
     settings = f"home = {python.executable.parent}\ninclude-system-site-packages = false\n"
     write_public(folder / "pyvenv.cfg", os.fsencode(settings))
+    write_public(staging.make_folder(folder / "site") / "sitecustomize.py", STARTUP.read_bytes())
     site_packages = staging.make_folder(folder / "lib" / VERSIONED) / "site-packages"
     (folder / "lib64").symlink_to("lib")
     if packages is None:
@@ -128,6 +135,7 @@ def make_venv(folder: Path, seen_at: Path, python: Interpreter, packages: Path |
 
 def environment(venv: Path, temporary: Path, python: Interpreter) -> dict[str, str]:
     places = {"PATH": f"{venv}/bin:/usr/local/bin:/usr/bin:/bin", "HOME": temporary, "TMPDIR": temporary}
+    places["PYTHONPATH"] = venv / "site"
     if python.moved or "LD_LIBRARY_PATH" in os.environ:
         places["LD_LIBRARY_PATH"] = python.prefix / "lib"
     return BASE_ENVIRONMENT | {name: str(value) for name, value in places.items()}

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from evaluator.errors import EvaluatorFault
-from evaluator.sandbox import landlock, running, runtime
+from evaluator.sandbox import running, runtime
 from evaluator.sandbox.choice import BACK_ENDS
 from tests.evaluator.sandbox.box import Box
 from tests.needs import absent
@@ -80,7 +80,7 @@ def become_ordinary_user(folder):
         runtime._our_packages()
         os.environ["LD_LIBRARY_PATH"] = str(python.prefix / "lib")
         sys.path[:] = [entry.replace(str(base.prefix), str(python.prefix)) for entry in sys.path]
-    for module, name in ((running, "KEEPER"), (landlock, "SEMAPHORES")):
+    for module, name in ((running, "KEEPER"), (runtime, "STARTUP")):
         copy = Path(shutil.copy(getattr(module, name), folder))
         copy.chmod(0o644)
         setattr(module, name, copy)

@@ -1,16 +1,19 @@
 """Honest jobs work, and raise no flag."""
 
 import os
+import subprocess
+import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from evaluator.sandbox import Conduct, Inside, staging
 from tests.evaluator.sandbox.box import write
-from tests.needs import module
+from tests.needs import absent
 
 STANDARD_LIBRARY = """
 import asyncio, concurrent.futures, getpass, mimetypes, multiprocessing, os, platform, shutil, subprocess
@@ -24,7 +27,7 @@ if __name__ == "__main__":
     assert asyncio.run(child()) == b"async\\n"
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         assert list(pool.map(abs, [-1, -2])) == [1, 2]
-    for method in ("fork", "spawn"):
+    for method in (None, "fork", "spawn"):
         with multiprocessing.get_context(method).Pool(2) as pool:
             assert pool.map(abs, [-1, -2]) == [1, 2]
     with tempfile.TemporaryDirectory() as folder:
@@ -58,13 +61,16 @@ def quietly(box, job):
 def libraries():
     """The test environment's own copies, in a folder that an ordinary user can reach."""
     for name in ("sklearn", "urllib3"):
-        module(name)
+        find_spec(name) or absent(f"the Python package {name} is not installed")
     wanted = "numpy scipy sklearn scikit_learn joblib threadpoolctl cloudpickle narwhals urllib3"
     with staging.job_folder(None) as folder:
         folder.chmod(0o755)
         for path in Path(sysconfig.get_path("purelib")).iterdir():
             if path.name.startswith(tuple(wanted.split())):
                 (staging.mirror if path.is_dir() else staging.mirror_file)(path, folder / path.name)
+        # Leaves bytecode, which each job would otherwise compile again.
+        imports = "import urllib3, sklearn.datasets, sklearn.linear_model"
+        subprocess.run([sys.executable, "-E", "-c", imports], cwd=folder, check=True)
         yield folder
 
 

@@ -1,11 +1,12 @@
-"""Lets `multiprocessing` work where there is no /dev/shm, by keeping its semaphores in the temporary folder.
+"""Fits `multiprocessing` to the sandbox, which has no named sockets, and under Landlock no /dev/shm.
 
-This file is not imported. Under Landlock it is the job's `sitecustomize`, and it has no say in isolation.
+This file is not imported. It is the job's `sitecustomize`, and has no say in isolation.
 """
 
 # ruff: noqa: PTH108 (runs at every start of Python, so it loads as little as it can)
 import _multiprocessing  # type: ignore[import-not-found]
 import os
+import sys
 
 SEMAPHORE_BYTES = 64
 FOLDER = os.environ.get("TMPDIR", ".")
@@ -34,6 +35,8 @@ def _attach(name: str, kind: int, maxvalue: int, value: int | None) -> "SemLock"
 
 
 class SemLock(_multiprocessing.SemLock):  # type: ignore[misc]
+    """The native lock, on a semaphore in the temporary folder."""
+
     name: str | None = None
 
     def __new__(cls, kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> "SemLock":
@@ -56,5 +59,16 @@ def _path(name: str) -> str:
     return f"{FOLDER}/sem.{name.lstrip('/')}"
 
 
+def main() -> None:
+    try:
+        os.close(os.open("/dev/shm", os.O_RDONLY))
+    except OSError:
+        vars(_multiprocessing).update(SemLock=SemLock, sem_unlink=sem_unlink)
+    if sys.version_info >= (3, 14):  # its default, the fork server, listens on a socket
+        from multiprocessing import context
+
+        context._default_context._default_context = context._concrete_contexts["spawn"]
+
+
 if __name__ == "sitecustomize":
-    vars(_multiprocessing).update(SemLock=SemLock, sem_unlink=sem_unlink)
+    main()
