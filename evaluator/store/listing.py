@@ -1,0 +1,85 @@
+"""What a stored tree holds, file by file, and the state that its files are left in."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from attest.dirhash import dir_hash
+from evaluator.errors import Refusal
+from evaluator.store.disk import flush
+
+_FILE, _PROGRAM, _LINK = b"file", b"program", b"link"
+
+
+class Entry(NamedTuple):
+    kind: bytes
+    digest: str
+    size: int
+
+
+Listing = dict[bytes, Entry]  # by relative path
+
+
+def walk(folder: Path, prefix: bytes = b"") -> Iterator[tuple[bytes, Path]]:
+    """All that is not a folder. No link is followed."""
+    with os.scandir(folder) as scan:
+        entries = list(scan)
+    for entry in entries:
+        name = prefix + os.fsencode(entry.name)
+        if b"\n" in name:
+            raise Refusal(f"{os.fsdecode(name)!r} has a line break in its name. Rename it.")
+        if entry.is_dir(follow_symlinks=False):
+            yield from walk(folder / entry.name, name + b"/")
+        else:
+            yield name, folder / entry.name
+
+
+def describe(path: Path) -> Entry:
+    status = path.lstat()
+    if stat.S_ISLNK(status.st_mode):
+        target = os.readlink(os.fsencode(path))  # noqa: PTH115 (Path.readlink tidies the spelling)
+        return Entry(_LINK, hashlib.sha256(target).hexdigest(), len(target))
+    if not stat.S_ISREG(status.st_mode):
+        raise Refusal(f"{path.name!r} is a pipe, socket or device, not a file. Remove it.")
+    with path.open("rb") as file:
+        return Entry(kind_of(status.st_mode), hashlib.file_digest(file, "sha256").hexdigest(), status.st_size)
+
+
+def kind_of(mode: int) -> bytes:
+    return _PROGRAM if mode & stat.S_IXUSR else _FILE
+
+
+def encode(listing: Listing) -> bytes:
+    rows = sorted(listing.items())
+    return b"".join(b"%s %s %d %s\n" % (e.kind, e.digest.encode(), e.size, name) for name, e in rows)
+
+
+def decode(encoded: bytes) -> Listing:
+    rows = (line.split(b" ", 3) for line in encoded.split(b"\n")[:-1])
+    return {name: Entry(kind, digest.decode(), int(size)) for kind, digest, size, name in rows}
+
+
+def summarise(listing: Listing) -> tuple[str, int, int]:
+    digests = {name: entry.digest for name, entry in listing.items()}
+    return dir_hash(digests), len(listing), sum(entry.size for entry in listing.values())
+
+
+def seal(path: Path, entry: Entry) -> None:
+    """Everyone may read it, since a sandbox runs as another user. The home above keeps it private."""
+    if entry.kind != _LINK:
+        path.chmod(0o555 if entry.kind == _PROGRAM else 0o444)
+        flush(path)
+
+
+def seal_folders(root: Path) -> None:
+    """Folders stay writable by their owner, or `rm -r` could not remove a home."""
+    for name, _, _ in os.walk(root, topdown=False):
+        folder = Path(name)
+        if folder != root and not any(folder.iterdir()):
+            folder.rmdir()  # no digest would show it
+        else:
+            folder.chmod(0o755)
+            flush(folder)
