@@ -1,6 +1,14 @@
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
 import pytest
 
+from ledger.export import export_log
 from ledger.store import Log, open_database
+from tests.ledger.support import LOG, append, entries
 from tests.postgres import postgres_server, postgres_url  # noqa: F401
 
 
@@ -30,3 +38,30 @@ def sqlite_log(tmp_path):
     log = Log(open_database(tmp_path / "log.db"))
     yield log
     log.engine.dispose()
+
+
+@pytest.fixture(scope="session")
+def large_export(tmp_path_factory):
+    """A log of 70,000 entries, which has tiles on three levels, and the folder it was exported to."""
+    folder = tmp_path_factory.mktemp("large")
+    log = Log(open_database(folder / "log.db"))
+    append(log, entries(70_000))
+    export_log(log, folder / "site", log.checkpoint(LOG))
+    yield log, folder / "site"
+    log.engine.dispose()
+
+
+@pytest.fixture
+def small_disk():
+    """Gives an empty file system of so many megabytes."""
+    with ExitStack() as stack:
+
+        def mount(megabytes):
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="disk-", dir="/tmp")))
+            command = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder]
+            if not shutil.which("mount") or subprocess.run(command, capture_output=True).returncode:
+                pytest.skip("filling a real disk needs the right to mount a small tmpfs")
+            stack.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
+            return folder
+
+        yield mount

@@ -47,3 +47,7 @@ def flipped(data, at=0):
     changed = bytearray(data)
     changed[at] ^= 1
     return bytes(changed)
+
+
+def fetcher(folder):
+    return lambda path: (folder / path).read_bytes()

@@ -1,0 +1,116 @@
+"""Publishing a log as tlog-tiles: into a folder for any static host, or one file at a time."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from ledger.checkpoint import Checkpoint, peek_unverified
+from ledger.errors import Diverged, Malformed, StorageError
+from ledger.store import Log
+from ledger.tiles import TILE_WIDTH, Tile, tiles_added
+
+CHECKPOINT = "checkpoint"
+_SCRATCH = ".incoming"
+
+
+def tile_bytes(log: Log, path: str) -> bytes | None:
+    """The file at a path such as "tile/entries/005", or None if the log has none there. It never changes."""
+    try:
+        tile = Tile.parse(path)
+    except Malformed:
+        return None
+    return log.tile(tile)
+
+
+def check_export(log: Log, folder: Path) -> Checkpoint | None:
+    """The folder's checkpoint, if it has one. Raises Diverged unless that is a prefix of the log."""
+    path = folder / CHECKPOINT
+    try:
+        exported = peek_unverified(path.read_bytes().decode())
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise StorageError(f"cannot read {path}: {error.strerror}") from error
+    except (Malformed, UnicodeDecodeError) as error:
+        raise Malformed(f"{path} is not a checkpoint ({error}); export to another folder") from None
+    if not log.extends(exported):
+        raise Diverged(
+            f"{path} shows a log of {exported.size} entries that this one, of {log.head().size}, does not "
+            "extend; if this database came from a backup, restore a newer one"
+        )
+    return exported
+
+
+def export_log(log: Log, folder: Path, note: str, files: Mapping[str, bytes] | None = None) -> int:
+    """Bring the folder up to `note`, a signed checkpoint of the log. Returns how many tiles were written.
+
+    `files` are put beside the checkpoint, and before it. A folder that is further on stays as it is.
+    """
+    checkpoint = peek_unverified(note)
+    if not log.extends(checkpoint):
+        raise Diverged(f"the checkpoint of size {checkpoint.size} to export is not one of this log")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with _descriptor(folder) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # or the slower of two exports would roll the folder back
+            exported = check_export(log, folder)
+            if exported and exported.origin != checkpoint.origin:
+                raise Diverged(f"{folder} holds the log {exported.origin[:80]!r}; export to another folder")
+            old_size = exported.size if exported else 0
+            if old_size > checkpoint.size:
+                return 0
+            tiles = list(tiles_added(old_size, checkpoint.size))
+            _write(folder, _contents(log, tiles))
+            _write(folder, (files or {}).items())
+            # All that it refers to is durable now. Until here, a crash leaves the old checkpoint valid.
+            _write(folder, [(CHECKPOINT, note.encode())])
+            _remove_superseded(folder, tiles)
+    except OSError as error:
+        raise StorageError(f"cannot export to {folder}: {error.strerror}") from error
+    return len(tiles)
+
+
+def _contents(log: Log, tiles: list[Tile]) -> Iterator[tuple[str, bytes]]:
+    for tile in tiles:
+        data = log.tile(tile)
+        assert data is not None, "the log extends the checkpoint"
+        yield tile.path, data
+
+
+def _write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    """Each file appears whole or not at all, and all are durable on return."""
+    scratch = folder / _SCRATCH
+    parents: set[Path] = set()
+    try:
+        for name, data in files:
+            with scratch.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            scratch.replace(folder / name)
+            parents.update(Path(name).parents)
+    finally:
+        scratch.unlink(missing_ok=True)
+    for parent in parents:
+        with _descriptor(folder / parent) as descriptor:
+            os.fsync(descriptor)
+
+
+def _remove_superseded(folder: Path, tiles: list[Tile]) -> None:
+    """Readers of an older checkpoint fall back on the full tile, so its partial ones only take up space."""
+    for tile in tiles:
+        if tile.width == TILE_WIDTH:
+            shutil.rmtree(folder / f"{tile.path}.p", ignore_errors=True)
+
+
+@contextmanager
+def _descriptor(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
