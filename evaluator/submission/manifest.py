@@ -80,7 +80,10 @@ class SubmissionManifest(Manifest):
     @classmethod
     def _is_a_list(cls, command: object) -> object:
         if isinstance(command, str):
-            words = json.dumps(shlex.split(command[:200]))
+            try:
+                words = json.dumps(shlex.split(command[:200]))
+            except ValueError:
+                words = '["python", "predict.py"]'
             raise ValueError(f"must be a list of words, since no shell reads it: command = {words}")
         return command
 
@@ -92,6 +95,9 @@ class SubmissionManifest(Manifest):
     @field_validator("declared")
     @classmethod
     def _fits_the_log(cls, declared: dict[str, Any]) -> dict[str, Any]:
+        # A line added at the end of the file lands in its last table, where it would quietly do nothing.
+        if "requirements" in declared:
+            raise ValueError("holds `requirements`, which belongs at the top, before any [table]")
         settings = list(_settings(declared))
         if len(settings) > MAX_DECLARED:
             raise ValueError(f"has {len(settings)} keys. Keep at most {MAX_DECLARED}")

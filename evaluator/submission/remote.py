@@ -17,7 +17,7 @@ PROTOCOLS = ("https", "http", "ssh", "git")
 _HOST = r"(?P<host>\w[\w.-]*|\[[0-9A-Fa-f:.]+\])"
 _URL = re.compile(
     rf"(?P<scheme>{'|'.join(PROTOCOLS)})://(?:(?P<user>[^-/?#\s][^/?#\s]*)@)?{_HOST}(?P<port>:[0-9]+)?"
-    r"(?P<path>/[^?#\s]*)(?P<query>[?#]\S*)?",
+    r"(?P<path>/[^?#@\s]*)(?P<query>[?#]\S*)?",
     re.ASCII,
 )
 _SCP = re.compile(rf"(?:(?P<user>\w[\w.-]*)@)?{_HOST}:(?!//)(?P<path>[^-:@\s][^@\s]*)", re.ASCII)
