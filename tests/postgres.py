@@ -35,7 +35,8 @@ class Server:
         self._run("initdb", "--no-sync", *options)
 
     def start(self):
-        options = f"-c listen_addresses= -c shared_buffers=16MB -k {self._folder}"
+        # Tests kill processes, not the machine, so the kernel's cache is as good as the disk.
+        options = f"-c listen_addresses= -c shared_buffers=16MB -c fsync=off -k {self._folder}"
         self._run("pg_ctl", "start", "--wait", "--log", self._folder / "server.log", "-o", options)
 
     def stop(self, check=True):
