@@ -1,5 +1,6 @@
 """The one interface of both back ends."""
 
+import os
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -9,21 +10,21 @@ from pathlib import Path
 from evaluator.errors import EvaluatorFault
 from evaluator.sandbox import cgroup, staging
 from evaluator.sandbox.finished import Finished
-from evaluator.sandbox.job import OUTPUT, Inside, Job, Limits
+from evaluator.sandbox.job import Inside, Job, Limits
 from evaluator.sandbox.layout import Layout
 from evaluator.sandbox.running import Running
 
-CHECK_LIMITS = Limits(seconds=60, memory=256 * 2**20)
-# Prints what it reaches. Arguments: a TCP port, an abstract socket, two paths of a socket, secrets.
+PROBE_LIMITS = Limits(seconds=60, memory=256 * 2**20)
+# Prints what it reaches. Arguments: a TCP port, an abstract socket, a socket's path, secrets.
 PROBE = """
 import _socket, posix, sys
-port, abstract, mounted, path, *secrets = sys.argv[1:]
+port, abstract, path, *secrets = sys.argv[1:]
 def connect(family, address):
     _socket.socket(family).connect(address)
 attempts = [
     ("a listener on loopback", connect, _socket.AF_INET, ("127.0.0.1", int(port))),
     ("an abstract Unix socket", connect, _socket.AF_UNIX, "\\0" + abstract),
-    ("a Unix socket in a read-only folder", connect, _socket.AF_UNIX, mounted),
+    ("a Unix socket in a read-only folder", connect, _socket.AF_UNIX, "socket"),
     ("a Unix socket of the host", connect, _socket.AF_UNIX, path),
     *((secret, posix.open, secret, posix.O_RDONLY | posix.O_NONBLOCK) for secret in secrets),
 ]
@@ -56,7 +57,7 @@ class Sandbox(ABC):
                 if group := cgroup.create(stage.name, job.limits):
                     cleanup.callback(group.remove)
                 running = Running(job, layout, user, group, cleanup)
-            except OSError as error:
+            except (OSError, RecursionError) as error:
                 raise EvaluatorFault("sandbox", f"The {self.name} sandbox did not start: {error}") from error
             yield running
 
@@ -79,25 +80,28 @@ class Sandbox(ABC):
             )
 
     def _reach(self, secrets: Sequence[Path], forbidden: Sequence[Path]) -> list[str]:
-        with (
-            staging.job_folder(None) as stage,
-            socket.create_server(("127.0.0.1", 0)) as tcp,
-            socket.create_server(f"\0{stage.name}", family=socket.AF_UNIX),
-            socket.create_server(str(staging.make_folder(stage / "p") / "s"), family=socket.AF_UNIX),
-        ):
-            path = stage / "p" / "s"
-            path.chmod(0o666)  # only the sandbox may stand in the way
-            stage.chmod(0o711)
-            targets: list[str | Inside] = [
-                str(tcp.getsockname()[1]),
-                stage.name,
-                Inside("probe", "s"),
-                str(path),
-            ]
-            command = ["python", "-S", "-c", PROBE, *targets, *(str(secret.resolve()) for secret in secrets)]
-            job = Job(command, {"probe": stage / "p"}, Inside(OUTPUT), CHECK_LIMITS, forbidden=forbidden)
+        with staging.job_folder(None) as stage, _listeners(stage) as addresses:
+            command = ["python", "-S", "-c", PROBE, *addresses, *(str(path.resolve()) for path in secrets)]
+            job = Job(command, {"probe": stage / "probe"}, Inside("probe"), PROBE_LIMITS, forbidden=forbidden)
             with self.run(job) as finished:
                 lines = finished.log.decode(errors="replace").splitlines()
                 if (finished.ending, finished.status) != ("exited", 0):
                     raise OSError(lines[-1] if lines else f"{finished.ending}, status {finished.status}")
                 return lines
+
+
+@contextmanager
+def _listeners(stage: Path) -> Iterator[list[str]]:
+    """Listen on a port, on an abstract socket and on `stage`/probe/socket."""
+    path = staging.make_folder(stage / "probe") / "socket"
+    with ExitStack() as opened:
+        folder = os.open(path.parent, os.O_PATH)  # a socket's address is too short for some paths
+        opened.callback(os.close, folder)
+        for address in (f"\0{stage.name}", f"/proc/self/fd/{folder}/socket"):
+            listener = opened.enter_context(socket.socket(socket.AF_UNIX))
+            listener.bind(address)
+            listener.listen()
+        port = opened.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        path.chmod(0o666)  # only the sandbox may stand in the way
+        stage.chmod(0o711)
+        yield [str(port), stage.name, str(path)]

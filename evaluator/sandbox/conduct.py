@@ -16,24 +16,30 @@ from ctypes import c_int
 from pathlib import Path
 from typing import Literal
 
-from evaluator.sandbox import processes
+from evaluator.sandbox import kernel, processes
 from evaluator.sandbox.finished import Conduct
 from evaluator.sandbox.seccomp import OPEN_CALLS, SIGNAL_CALLS, call_number
 
 RECEIVE, SEND, CONTINUE = 0xC0502100, 0xC0182101, 1
 REQUEST = struct.Struct("QIIiIQ6Q")  # id, thread, flags, call, architecture, instruction, arguments
 RESPONSE = struct.Struct("QqiI")  # id, value, error, flags
-AT_FDCWD, PATH_MAX = -100, 4096
-NETWORK_FAMILIES = (socket.AF_INET, socket.AF_INET6, socket.AF_PACKET, socket.AF_VSOCK)
+AT_FDCWD, PATH_MAX, AF_VSOCK = -100, 4096, 40
+NETWORK_FAMILIES = (socket.AF_INET, socket.AF_INET6, socket.AF_PACKET, AF_VSOCK)
 
 Place = Literal["forbidden", "writable", "other"]
 
 
 class Gate:
     def __init__(
-        self, keeper: int, forbidden: Iterable[Path], given: Iterable[Path], writable: Iterable[Path]
+        self,
+        keeper: int,
+        user: int | None,
+        forbidden: Iterable[Path],
+        given: Iterable[Path],
+        writable: Iterable[Path],
     ) -> None:
         self._keeper = keeper
+        self._user = user
         self._places = (
             _places("forbidden", (form for path in forbidden for form in (path.absolute(), path.resolve())))
             | _places("other", (Path("/"), *given))
@@ -58,7 +64,8 @@ class Gate:
             if call in SIGNAL_CALLS:
                 refusal = 0 if self._is_own(c_int(arguments[0]).value) else errno.EPERM
             else:
-                self._observe(thread, call, arguments)
+                with kernel.inspecting(self._user):
+                    self._observe(thread, call, arguments)
                 refusal = 0 if call in OPEN_CALLS else errno.EACCES
             fcntl.ioctl(listener, SEND, RESPONSE.pack(identity, 0, -refusal, 0 if refusal else CONTINUE))
 

@@ -1,6 +1,5 @@
 """The back end without namespaces: Landlock says which files a job may open, and seccomp covers the rest."""
 
-import ctypes
 import os
 import stat
 import struct
@@ -8,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from evaluator.sandbox import runtime, staging
+from evaluator.sandbox import kernel, runtime, staging
 from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.job import OUTPUT, Job
 from evaluator.sandbox.layout import Layout
@@ -38,15 +37,16 @@ VISIBLE_FACTS = (
     f"/etc/{runtime.VERSIONED}",
 )
 
-_libc = ctypes.CDLL(None, use_errno=True)
-
 
 class Landlock(Sandbox):
     name = "landlock"
     fix = "install libseccomp2, and use Linux 6.2 or later with Landlock enabled"
 
     def __init__(self) -> None:
-        self._abi = _call(CREATE_RULESET, None, 0, ASK_VERSION)
+        try:
+            self._abi = kernel.call(CREATE_RULESET, None, 0, ASK_VERSION)
+        except OSError as error:
+            raise OSError(f"Landlock is not available: {error.strerror}") from None
         if self._abi < WITH_TRUNCATE:
             raise OSError(f"this kernel has Landlock version {self._abi}, and {WITH_TRUNCATE} is needed")
         self.version = str(self._abi)
@@ -85,7 +85,7 @@ class Landlock(Sandbox):
         network = TCP_BIND_AND_CONNECT if self._abi >= WITH_TCP else 0
         scopes = SCOPE_SOCKETS_AND_SIGNALS if self._abi >= WITH_SCOPES else 0
         handled = struct.pack("QQQ", files, network, scopes)
-        return _call(CREATE_RULESET, handled, len(handled), 0)
+        return kernel.call(CREATE_RULESET, handled, len(handled), 0)
 
 
 def _give(folder: Path, place: Path, user: int | None) -> Path:
@@ -128,13 +128,6 @@ def _allow(ruleset: int, rights: int, *paths: Path | str) -> None:
             continue
         try:
             fitting = rights if stat.S_ISDIR(os.fstat(fd).st_mode) else rights & ON_FILES
-            _call(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", fitting, fd), 0)
+            kernel.call(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", fitting, fd), 0)
         finally:
             os.close(fd)
-
-
-def _call(number: int, *arguments: int | bytes | None) -> int:
-    result: int = _libc.syscall(number, *(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
-    if result < 0:
-        raise OSError(f"Landlock is not available: {os.strerror(ctypes.get_errno())}")
-    return result

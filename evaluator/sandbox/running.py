@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.errors import EvaluatorFault
-from evaluator.sandbox import processes, runtime, seccomp
+from evaluator.sandbox import kernel, processes, runtime, seccomp
 from evaluator.sandbox.cgroup import Cgroup
 from evaluator.sandbox.conduct import Gate
 from evaluator.sandbox.finished import Ending, Finished
@@ -63,8 +63,8 @@ class Running:
         keeper = self._process.pid
         if layout.launcher:
             keeper = next(iter(processes.children(keeper, keeper)), keeper)
-        self._watchdog = Watchdog(job.limits, keeper, group, handed_over[:count], tmpfs=layout.tmpfs)
-        self._gate = Gate(keeper, job.forbidden, layout.readable, layout.writable)
+        self._watchdog = Watchdog(job.limits, keeper, user, group, handed_over[:count], tmpfs=layout.tmpfs)
+        self._gate = Gate(keeper, user, job.forbidden, layout.readable, layout.writable)
         # Each on its own thread, so that a job cannot hold up one limit by making another slow to check.
         self._guards = [
             self._spawn(lambda: self._patrol(self._watchdog.check_processes)),
@@ -219,12 +219,12 @@ def _launch(
     job: Job, layout: Layout, user: int | None, group: Cgroup | None, control: int
 ) -> subprocess.Popen[bytes]:
     with ExitStack() as opened:
-        evaluator = os.pidfd_open(os.getpid())
+        evaluator = kernel.call(kernel.PIDFD_OPEN, os.getpid(), 0)
         opened.callback(os.close, evaluator)
         entrances = group.entrances() if group else []
         cgroups = [opened.enter_context(file.open("wb")).fileno() for file in entrances]
         private = [control, evaluator, *cgroups, *(layout.landlock[:1] if layout.landlock else ())]
-        plan = opened.enter_context(os.fdopen(os.memfd_create("plan"), "w+b"))
+        plan = opened.enter_context(kernel.memory_file())
         descriptors = {"control": control, "evaluator": evaluator, "cgroups": cgroups, "private": private}
         marshal.dump(_plan(job, layout, user) | descriptors, plan)
         plan.seek(0)

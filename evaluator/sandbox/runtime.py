@@ -128,7 +128,7 @@ def make_venv(folder: Path, seen_at: Path, python: Interpreter, packages: Path |
         staging.make_folder(site_packages)
         return
     site_packages.symlink_to(seen_at.parent / "packages")
-    for script in packages.glob("bin/*"):
+    for script in () if (packages / "bin").is_symlink() else packages.glob("bin/*"):
         if script.is_file() and not script.is_symlink() and not os.path.lexists(programs / script.name):
             _add_program(script, programs / script.name, seen_at)
 

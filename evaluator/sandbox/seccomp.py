@@ -9,6 +9,8 @@ from errno import EACCES, ENOSYS, ENOTSUP, ENOTTY, EPERM
 from functools import cache
 from typing import NamedTuple
 
+from evaluator.sandbox import kernel
+
 ALLOW, KILL_PROCESS, ERRNO, NOTIFY = 0x7FFF0000, 0x80000000, 0x00050000, 0x7FC00000
 NOT_EQUAL, GREATER, MASKED_EQUAL = 1, 6, 7
 ATTRIBUTE_BAD_ARCHITECTURE = 2
@@ -176,7 +178,7 @@ def _compile(rules: Iterable[Rule]) -> bytes:
             if number >= 0:
                 array = (Test * len(tests))(*tests)
                 _check(library.seccomp_rule_add_array(context, action, number, len(tests), array))
-        with os.fdopen(os.memfd_create("filter"), "rb") as program:
+        with kernel.memory_file() as program:
             _check(library.seccomp_export_bpf(context, program.fileno()))
             program.seek(0)
             return program.read()

@@ -40,6 +40,11 @@ def job_user() -> Iterator[int | None]:
     if os.geteuid() != 0:
         yield None
         return
+    ranges = (map(int, line.split()) for line in Path("/proc/self/uid_map").read_text().splitlines())
+    if not any(first <= USER_IDS.start and USER_IDS.stop <= first + count for first, _, count in ranges):
+        raise OSError(
+            f"root needs the user ids {USER_IDS[0]} to {USER_IDS[-1]} for jobs, and has not got them"
+        )
     for user in USER_IDS:
         with _locked(root_folder() / f"user-{user}", os.O_CREAT) as held:
             if held:

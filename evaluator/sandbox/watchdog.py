@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from itertools import chain, islice
+from itertools import islice
 
-from evaluator.sandbox import processes
+from evaluator.sandbox import kernel, processes
 from evaluator.sandbox.cgroup import Cgroup
 from evaluator.sandbox.finished import Ending, Enforced
 from evaluator.sandbox.folders import TooDeep, walk
@@ -13,10 +13,18 @@ from evaluator.sandbox.job import MAX_FILES, Limits
 
 class Watchdog:
     def __init__(
-        self, limits: Limits, keeper: int, group: Cgroup | None, writable: Sequence[int], *, tmpfs: bool
+        self,
+        limits: Limits,
+        keeper: int,
+        user: int | None,
+        group: Cgroup | None,
+        writable: Sequence[int],
+        *,
+        tmpfs: bool,
     ) -> None:
         self._limits = limits
         self._keeper = keeper
+        self._user = user
         self._group = group
         self._writable = writable
         self._tmpfs = tmpfs
@@ -40,7 +48,8 @@ class Watchdog:
             count = sum(map(len, tree)) > self._limits.processes
             used = 0 if count else sum(map(processes.resident, tree))
             if used > self._limits.memory:
-                used = sum(map(processes.proportional, tree))
+                with kernel.inspecting(self._user):
+                    used = sum(map(processes.proportional, tree))
             self.peak_memory = max(self.peak_memory, used)
             memory = used > self._limits.memory
         return "memory-limit" if memory else "process-limit" if count else None
@@ -62,6 +71,8 @@ class Watchdog:
     def _disk_usage(self) -> tuple[int, int]:
         named = (status for folder in self._writable for _, _, status in walk(folder))
         device = os.fstat(self._writable[0]).st_dev
-        deleted = processes.deleted_files(processes.tree(self._keeper))
-        found = list(islice(chain(named, (s for s in deleted if s.st_dev == device)), MAX_FILES + 1))
+        found = list(islice(named, MAX_FILES + 1))
+        with kernel.inspecting(self._user):
+            deleted = processes.deleted_files(processes.tree(self._keeper))
+            found += islice((status for status in deleted if status.st_dev == device), MAX_FILES + 1)
         return sum({s.st_ino: max(s.st_size, s.st_blocks * 512) for s in found}.values()), len(found)

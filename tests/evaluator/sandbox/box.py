@@ -12,8 +12,9 @@ LIMITS = Limits(seconds=60, memory=1024 * MIB)
 ATTEMPTS = """
 import ctypes, fcntl, os, resource, sys, _socket as socket
 def syscall(*arguments):
-    if ctypes.CDLL(None, use_errno=True).syscall(*arguments) < 0:
+    if (result := ctypes.CDLL(None, use_errno=True).syscall(*arguments)) < 0:
         raise OSError(ctypes.get_errno(), "refused")
+    return result
 for name, code in {attempts!r}.items():
     try:
         exec(code)

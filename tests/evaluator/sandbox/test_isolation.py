@@ -43,7 +43,7 @@ def test_no_socket_of_the_host_is_in_reach(box):
         unix, address = "socket.socket(socket.AF_UNIX)", tcp.getsockname()
         attempts = {
             "tcp": f"socket.socket().connect({address})",
-            "fast-open": f"socket.socket().sendto(b'x', socket.MSG_FASTOPEN, {address})",
+            "fast-open": f"socket.socket().sendto(b'x', {seccomp.MSG_FASTOPEN}, {address})",
             "multipath": f"socket.socket(socket.AF_INET, socket.SOCK_STREAM, 262).connect({address})",
             "udp": f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})",
             "listen": "socket.socket().listen()",
@@ -154,7 +154,7 @@ def test_another_process_cannot_be_signalled_traced_or_starved(box):
     with bystander() as other:
         attempts = {
             "signal": f"os.kill({other.pid}, 15)",
-            "pidfd": f"syscall(424, os.pidfd_open({other.pid}), 15, None, 0)",
+            "pidfd": f"syscall(424, syscall(434, {other.pid}, 0), 15, None, 0)",
             "trace": f"syscall({seccomp.call_number('ptrace')}, 0x4206, {other.pid}, 0, 0)",
             "memory": f"open('/proc/{other.pid}/mem', 'rb')",
             "command-line": f"open('/proc/{other.pid}/cmdline')",
@@ -245,7 +245,7 @@ def test_nothing_carries_from_one_run_to_the_next(box):
         "shmget": f"syscall({seccomp.call_number('shmget')}, 0, 4096, 0o600)",
         "msgget": f"syscall({seccomp.call_number('msgget')}, 0, 0o600)",
         "keyring": f"syscall({seccomp.call_number('add_key')}, b'user', b'k', b'v', 1, -2)",
-        "memfd": "os.memfd_create('m')",
+        "memfd": f"syscall({seccomp.call_number('memfd_create')}, b'm', 0)",
         "namespace": f"syscall({seccomp.call_number('unshare')}, 0x10000000)",
     }
     left = box.succeeded({key: f"open({place} + '/{name}', 'w')" for key, place in places.items()} | kernel)

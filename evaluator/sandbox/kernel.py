@@ -1,0 +1,49 @@
+"""System calls that Python lacks, at least as conda and uv build it."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+PIDFD_OPEN, MFD_CLOEXEC, CAP_SYS_PTRACE = 434, 1, 19
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def call(number: int, *arguments: int | bytes | None) -> int:
+    return _checked(
+        _libc.syscall(number, *(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
+    )
+
+
+def memory_file() -> BinaryIO:
+    return os.fdopen(_checked(_libc.memfd_create(b"evalrecord", MFD_CLOEXEC)), "w+b")
+
+
+@contextmanager
+def inspecting(user: int | None) -> Iterator[None]:
+    """Let this thread look into a job's processes. Root in a container may do so only as their user."""
+    if user is None or _may_trace():
+        yield
+        return
+    group, owner = _libc.setfsgid(user), _libc.setfsuid(user)
+    try:
+        yield
+    finally:
+        _libc.setfsuid(owner)
+        _libc.setfsgid(group)
+
+
+@cache
+def _may_trace() -> bool:
+    effective = Path("/proc/self/status").read_text().partition("\nCapEff:")[2].split()[0]
+    return bool(int(effective, 16) >> CAP_SYS_PTRACE & 1)
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
