@@ -29,8 +29,8 @@ class Screen:
         self._width = max(width, 50)
         self._colour = colour
 
-    def render(self, verification: Verification, source: str) -> str:
-        """The whole report on the record that came from `source`."""
+    def render(self, verification: Verification, source: str, *, with_trust: bool = True) -> str:
+        """The report on the record that came from `source`."""
         lines = [self.headline(verification, source)]
         if (basis := verification.basis) is None:
             return lines[0]
@@ -47,7 +47,7 @@ class Screen:
             lines.append(self._row("Not read", f"{newer} of a kind that this verifier does not know"))
         if unknown:
             lines += ["", *self._how_to_trust(basis.record.trust.fingerprint, source)]
-        else:
+        elif with_trust:
             lines += self._sections(verification.trust)
         return "\n".join(lines)
 

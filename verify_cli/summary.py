@@ -1,10 +1,12 @@
 """What a record says, as labelled lines of plain text. Terminals, pages and model cards all show these."""
 
 import shlex
+from collections.abc import Iterable
 
+from attest.predicates.base import Setting
 from attest.predicates.benchmark import Definition
 from attest.predicates.evaluation import Metric, Results
-from attest.predicates.submission import Model, Submission
+from attest.predicates.submission import Model
 from verify_cli.case import Case
 from verify_cli.text import counted, duration, size
 
@@ -18,7 +20,7 @@ def summary(case: Case) -> list[tuple[str, str]]:
     commit = f"{source.commit} of {source.repository}" if source.repository else source.commit
     folder = "" if source.path == "." else f" in {source.path}"
     rows = [
-        *(_scores(results, case.definition, submission) if results else ()),
+        *(scores(results, case.definition, submission.declared) if results else ()),
         ("Benchmark", _benchmark(case)),
         ("Model", f"{_model(submission.model)}, submitted by {submission.submitter}"),
         ("Commit", f"{commit}, run as `{shlex.join(submission.command)}`{folder}"),
@@ -29,21 +31,21 @@ def summary(case: Case) -> list[tuple[str, str]]:
     return [(label, text) for label, text in rows if text]
 
 
-def sampling(definition: Definition, submission: Submission) -> str:
+def sampling(definition: Definition, declared: Iterable[Setting]) -> str:
     """What must stand beside a sampled score wherever it shows; empty for a single plain answer."""
     samples = definition.conditions.samples
     if samples == 1 and not any(metric.name.startswith("pass@") for metric in definition.metrics):
         return ""
-    temperature = next((s.value for s in submission.declared if s.name == "temperature"), None)
+    temperature = next((s.value for s in declared if s.name == "temperature"), None)
     return f"n = {samples}, " + (
         f"declared temperature {temperature}" if temperature else "no declared temperature"
     )
 
 
-def _scores(results: Results, definition: Definition, submission: Submission) -> list[tuple[str, str]]:
+def scores(results: Results, definition: Definition, declared: Iterable[Setting]) -> list[tuple[str, str]]:
     headline, *others = results.metrics
     lower = ", lower is better" if definition.metrics[0].direction == "lower" else ""
-    sampled = sampling(definition, submission)
+    sampled = sampling(definition, declared)
     rows = [("Score", _metric(headline) + lower + (f"; {sampled}" if sampled else ""))]
     rows.append(("Also", "; ".join(_metric(metric) for metric in others)))
     domains = [
@@ -69,7 +71,7 @@ def _scores(results: Results, definition: Definition, submission: Submission) ->
     if bar := results.bar:
         verdict = {True: "cleared", False: "not cleared", None: "undefined"}[bar.cleared]
         rows.append(("Bar", f"{bar.value}, fixed beforehand: {verdict}"))
-    return rows
+    return [(label, text) for label, text in rows if text]
 
 
 def _metric(metric: Metric) -> str:

@@ -169,7 +169,7 @@ def _reason(basis: Basis) -> str:
     cause = f" ({findings.failure})" if findings.failure else ""
     if findings.results:
         return f"{basis.record.trust.evaluator} signed that it ran this commit and measured this score"
-    if evaluation.standing:
+    if evaluation.standing and evaluation.outcome == "reproduced":
         return f"no clear gain on the submitter's standing score, in record {evaluation.standing[:12]}"
     return {
         "reproduced": "the score is sealed until the evaluator releases it",

@@ -1,0 +1,80 @@
+"""Options that many commands take, and opening the home that they name."""
+
+import getpass
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evaluator.cli.terminal import TerminalProgress, note, say_json
+from evaluator.errors import Refusal
+from verify_cli.files import write_whole
+
+if TYPE_CHECKING:
+    from evaluator.home import Home
+    from evaluator.records import Issued
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--home",
+        metavar="DIR",
+        envvar="EVALRECORD_HOME",
+        help="The evaluator's folder; by default ~/.local/share/evalrecord.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+BenchmarkArgument = Annotated[
+    str, typer.Argument(metavar="BENCHMARK", help="NAME@VERSION, or NAME for the version added last.")
+]
+RecordOutput = Annotated[
+    Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the record.")
+]
+
+
+def home_path(chosen: Path | None) -> Path:
+    return chosen or Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "evalrecord"
+
+
+def open_home(chosen: Path | None) -> "Home":
+    """Open a home, and close any run that a killed evaluator left open in it."""
+    from evaluator.home import Home
+    from evaluator.pipeline.conclusion import abort_abandoned
+
+    home, progress = Home(home_path(chosen), ask_passphrase), TerminalProgress()
+    try:
+        abort_abandoned(home, progress)
+    except Refusal as refusal:
+        progress.warn(f"An interrupted run stays open. {refusal}")
+    return home
+
+
+def ask_passphrase() -> str | None:
+    from evaluator.home.keys import passphrase_from_environment
+
+    given = passphrase_from_environment()
+    return getpass.getpass("Passphrase of the keys: ") if given is None and sys.stdin.isatty() else given
+
+
+def check_writable(output: Path) -> None:
+    """Before any attempt is spent."""
+    folder = output.absolute().parent
+    if output.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise Refusal(
+            f"Cannot write {output}. Name a file in a folder that exists and that you may write to."
+        )
+
+
+def hand_out(issued: "Issued", output: Path, *, as_json: bool) -> None:
+    """Write a record, show it as `verify` would, and exit with that verdict's code."""
+    from verify_cli.record_command import terminal_screen
+
+    write_whole(output, issued.data)
+    if as_json:
+        say_json({"id": issued.id, "record": str(output), **issued.verification.as_json()})
+    else:
+        print(terminal_screen().render(issued.verification, str(output), with_trust=False))
+        note(f"Wrote {output} (id {issued.id[:12]}).")
+    raise typer.Exit(issued.verification.exit_code)

@@ -1,0 +1,76 @@
+"""`evaluator init`, `doctor` and `demo`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evaluator.cli.common import HomeOption, JsonOption, home_path
+from evaluator.cli.terminal import TerminalProgress, say, say_json, say_table
+from evaluator.errors import Refusal
+
+commands = typer.Typer()
+
+
+@commands.command()
+def init(
+    name: Annotated[str, typer.Option(help="What readers will know you by, such as example.org/evals.")],
+    url: Annotated[str | None, typer.Option(help="Where you will publish the log.")] = None,
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", help="PostgreSQL, in place of SQLite.")
+    ] = None,
+    passphrase: Annotated[
+        bool,
+        typer.Option("--passphrase", help="Ask for one to encrypt the keys, or set EVALRECORD_PASSPHRASE."),
+    ] = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a new evaluator: its keys, its empty log, and the trust file for its readers."""
+    from evaluator.home import create_home
+    from evaluator.home.home import TRUST_FILE
+    from evaluator.home.keys import passphrase_from_environment
+
+    secret = passphrase_from_environment()
+    if passphrase and secret is None:
+        if not sys.stdin.isatty():
+            raise Refusal("There is no terminal to ask for a passphrase on. Set EVALRECORD_PASSPHRASE.")
+        secret = typer.prompt("Passphrase", hide_input=True, confirmation_prompt=True, err=True)
+    made = create_home(home_path(home), name, url=url, database=database, passphrase=secret)
+    trust, fingerprint = made.path / TRUST_FILE, made.trust.fingerprint
+    if as_json:
+        say_json({"evaluator": name, "home": str(made.path), "trust": str(trust), "fingerprint": fingerprint})
+    else:
+        say(f"Made the evaluator {name} in {made.path}.")
+        say(f"Publish {trust} and its fingerprint, {fingerprint}.")
+
+
+@commands.command()
+def doctor(home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Say whether this machine can evaluate, and what to install if it cannot."""
+    from evaluator.doctor import examine
+
+    examination = examine(home_path(home))
+    if as_json:
+        say_json(examination)
+    else:
+        rows = [
+            ("ok" if c.usable else "NO", c.name, c.detail + (f". Fix: {c.fix}" if c.fix else ""))
+            for c in examination.checks
+        ]
+        say_table(None, rows)
+        say(
+            f"Ready, with the {examination.sandbox} sandbox."
+            if examination.ready
+            else "Not ready to evaluate."
+        )
+    raise typer.Exit(0 if examination.ready else 2)
+
+
+@commands.command()
+def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo")) -> None:
+    """Evaluate a small model on handwritten digits, verify its record, and see a forgery rejected."""
+    from evaluator.demo.tour import tour
+
+    tour(folder, TerminalProgress())

@@ -1,0 +1,1 @@
+"""`evaluator demo`, with the data and the model that it evaluates."""

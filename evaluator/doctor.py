@@ -1,0 +1,57 @@
+"""Whether this machine and home can evaluate. Each check tries the real thing."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluator.errors import EvaluatorFault, Refusal
+from evaluator.home import Home
+from evaluator.home.settings import SETTINGS_FILE
+from evaluator.sandbox import Diagnosis, Sandbox, choose_sandbox, diagnose
+from ledger.errors import LedgerError
+
+
+@dataclass(frozen=True)
+class Examination:
+    ready: bool
+    sandbox: str | None  # the one that a run would use
+    checks: list[Diagnosis]
+
+
+def examine(home: Path) -> Examination:
+    optional, needed = diagnose(), [_git()]
+    sandbox = None
+    try:
+        sandbox = choose_sandbox()
+    except Refusal as refusal:
+        if any(back_end.usable for back_end in optional):
+            needed.append(
+                Diagnosis("EVALRECORD_SANDBOX", False, " ".join(str(refusal).split()).rstrip("."), "")
+            )
+    if (home / SETTINGS_FILE).exists():
+        needed.append(_home(home, sandbox))
+    else:
+        optional.append(Diagnosis("home", False, f"none in {home} yet", "run `evaluator init --name NAME`"))
+    ready = sandbox is not None and all(check.usable for check in needed)
+    return Examination(ready, sandbox.name if sandbox else None, needed + optional)
+
+
+def _git() -> Diagnosis:
+    if not shutil.which("git"):
+        return Diagnosis("git", False, "not installed", "install the package git")
+    version = subprocess.run(["git", "--version"], capture_output=True, text=True, check=False)
+    return Diagnosis("git", version.returncode == 0, (version.stdout or version.stderr).strip(), "")
+
+
+def _home(path: Path, sandbox: Sandbox | None) -> Diagnosis:
+    try:
+        home = Home(path)
+        size = home.log.head().size
+        if sandbox:
+            sandbox.probe(home.secrets, [home.path])
+    except (Refusal, EvaluatorFault, LedgerError, OSError) as error:
+        return Diagnosis("home", False, str(error).rstrip("."), "")
+    if home.path.stat().st_mode & 0o077:
+        return Diagnosis("home", False, "other users can read it", f"run `chmod 700 {home.path}`")
+    return Diagnosis("home", True, f"{home.name} in {home.path}, with {size:,} log entries", "")

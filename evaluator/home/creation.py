@@ -1,0 +1,76 @@
+"""Making a new home."""
+
+import re
+from pathlib import Path
+
+from attest.encoding import pretty
+from attest.trust import ListedKey, TrustFile
+from evaluator.errors import Refusal
+from evaluator.home.home import DATABASE_FILE, TRUST_FILE, Home, open_log
+from evaluator.home.keys import create_key
+from evaluator.home.settings import SETTINGS_FILE, initial_settings
+from evaluator.reading.wording import quoted
+from ledger.note import Signer
+from verify_cli.files import write_whole
+
+MAX_NAME_CHARACTERS = 128
+_OWN_FILES = ("keys", TRUST_FILE, DATABASE_FILE, f".{TRUST_FILE}.", f".{SETTINGS_FILE}.")
+
+
+def create_home(
+    path: Path,
+    name: str,
+    *,
+    url: str | None = None,
+    database: str | None = None,
+    passphrase: str | None = None,
+) -> Home:
+    _check_name(name)
+    if url is not None and not re.fullmatch(r"https?://[!-?A-~]{1,500}", url):
+        raise Refusal(
+            f"--url {quoted(url)} is no public address. Give one such as https://{name}, with no password."
+        )
+    _claim_folder(path)
+    if open_log(database or path / DATABASE_FILE).head().size:
+        raise Refusal("That database already holds a log. Give a new evaluator an empty one.")
+
+    (path / "keys").mkdir(mode=0o700, exist_ok=True)
+    statement_key, log_key = (
+        _new_key(path / "keys" / file, name, passphrase) for file in ("statement.pem", "log.pem")
+    )
+    trust = TrustFile(
+        evaluator=name,
+        url=url,
+        keys=(ListedKey(statement_key, None), ListedKey(log_key, None, "log")),
+        policy=f"log {log_key}\nquorum none\n",
+    )
+    write_whole(path / TRUST_FILE, pretty(trust))
+    # The settings come last: until they exist nothing can be signed, and `init` may start again.
+    write_whole(path / SETTINGS_FILE, initial_settings(database).encode())
+    return Home(path, lambda: passphrase)
+
+
+def _check_name(name: str) -> None:
+    # Plain ASCII, since readers compare it by eye.
+    if len(name) > MAX_NAME_CHARACTERS or not re.fullmatch(
+        r"[A-Za-z0-9][\w.~/-]*(:[0-9]+[\w.~/-]*)?", name, re.ASCII
+    ):
+        raise Refusal(
+            f"{quoted(name)} cannot name an evaluator. Use an address of yours without https://, such as "
+            f"example.org/evals, of at most {MAX_NAME_CHARACTERS} characters."
+        )
+
+
+def _claim_folder(path: Path) -> None:
+    if (path / SETTINGS_FILE).exists():
+        raise Refusal(f"There is already an evaluator in {path}. For another one, pass --home.")
+    path.mkdir(parents=True, exist_ok=True)
+    if not all(entry.name.startswith(_OWN_FILES) for entry in path.iterdir()):
+        raise Refusal(f"{path} holds other files. Give the evaluator a new or empty folder with --home.")
+    path.chmod(0o700)
+
+
+def _new_key(path: Path, name: str, passphrase: str | None) -> str:
+    if path.exists():
+        raise Refusal(f"There is already a key in {path}. If it never signed anything, remove {path.parent}.")
+    return str(Signer(name, create_key(path, passphrase)).verifier)

@@ -1,0 +1,50 @@
+"""The one way that a statement is signed: inside the transaction that logs it."""
+
+from datetime import UTC, datetime
+
+from sqlmodel import Session
+
+from attest.envelope import log_entry, sign
+from attest.predicates.base import Evidence
+from attest.predicates.submission import Submission
+from attest.statement import P, Statement, make_statement
+from evaluator.errors import Refusal
+from evaluator.home.tables import StatementRow
+from ledger.note import Signer
+from ledger.store import Transaction, TreeHead
+from ledger.tiles import MAX_ENTRY_BYTES
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Writer:
+    """Holds the log's write lock. What goes through `session` is committed with the statements, or never."""
+
+    def __init__(self, evaluator: str, transaction: Transaction, session: Session, signer: Signer) -> None:
+        self.evaluator = evaluator
+        self.session = session
+        self.now = timestamp(datetime.now(UTC))  # read under the lock, so that times follow the log's order
+        self._transaction = transaction
+        self._signer = signer
+
+    @property
+    def head(self) -> TreeHead:
+        return self._transaction.head
+
+    def log(self, predicate: P, submission: Submission | None = None) -> Statement[P]:
+        """The signature stays here: it can be read back only from the committed log."""
+        statement = make_statement(predicate, submission)
+        if self.session.get(StatementRow, statement.id):
+            return statement  # the same thing was said within the same second
+        entry = log_entry(statement.payload, sign(statement.payload, self._signer))
+        if len(entry) > MAX_ENTRY_BYTES:
+            raise Refusal(
+                f"The {predicate.kind} statement would take {len(entry):,} bytes, and a log entry holds "
+                f"{MAX_ENTRY_BYTES:,}. Shorten its texts and lists."
+            )
+        position = self._transaction.append([entry])
+        about = predicate.about if isinstance(predicate, Evidence) else None
+        self.session.add(StatementRow(id=statement.id, position=position, kind=predicate.kind, about=about))
+        return statement

@@ -1,0 +1,181 @@
+"""Logging a submission before it runs, if the benchmark's policy allows it."""
+
+import unicodedata
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import msgspec
+from sqlmodel import col, func, select
+
+from attest.encoding import canonical, digest
+from attest.predicates.base import DecimalText
+from attest.predicates.benchmark import Benchmark, Definition
+from attest.predicates.submission import Claim, Submission
+from attest.statement import Statement
+from evaluator.benchmark.folder import MAX_RESULTS_BYTES
+from evaluator.errors import Refusal
+from evaluator.holdout.budget import check_budget
+from evaluator.holdout.forms import check_open, serving_form
+from evaluator.home import Home, Writer
+from evaluator.home.tables import FormRow, RunRow, SubmissionRow
+from evaluator.pipeline.runs import RunKey, held
+from evaluator.progress import Progress
+from evaluator.reading.wording import quoted, suggestion
+from evaluator.submission import Candidate
+from ledger.tiles import MAX_ENTRY_BYTES
+
+MAX_SUBMITTER_CHARACTERS = 64
+_MAX_STATEMENT_BYTES = (MAX_ENTRY_BYTES - 300) * 3 // 4  # the envelope holds it in base64
+_OTHER_EVALUATION_BYTES = 4000  # all but the metrics, claims and packages, at their longest
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Who submits, and what they say of it."""
+
+    submitter: str
+    claims: tuple[Claim, ...] = ()
+    again: bool = False  # spend an attempt even on an experiment that has its record
+
+
+@dataclass(frozen=True)
+class Admitted:
+    submission: str
+    run: RunKey | None  # None while the benchmark has no form for it
+    is_new: bool
+
+
+def check_submitter(name: str) -> None:
+    is_plain = name.isprintable() and name == unicodedata.normalize("NFC", name.strip())
+    if not is_plain or not 1 <= len(name) <= MAX_SUBMITTER_CHARACTERS:
+        raise Refusal(
+            f"{quoted(name)} cannot name a submitter. Use 1 to {MAX_SUBMITTER_CHARACTERS} printable, "
+            "composed (NFC) characters, with no space at either end."
+        )
+
+
+def check_attempt(attempt: Attempt, definition: Definition) -> None:
+    check_submitter(attempt.submitter)
+    metrics, claimed = [metric.name for metric in definition.metrics], set()
+    for claim in attempt.claims:
+        if claim.metric not in metrics:
+            fix = suggestion(claim.metric, metrics)
+            raise Refusal(
+                f"A claim names {quoted(claim.metric)}, which {definition.title} does not measure. {fix}"
+            )
+        if claim.metric in claimed:
+            raise Refusal(f"There are two claims for {claim.metric}. Give one.")
+        claimed.add(claim.metric)
+        try:
+            msgspec.convert(claim.value, DecimalText)
+        except msgspec.ValidationError:
+            raise Refusal(
+                f"The claim {quoted(claim.value)} is no plain decimal. Write it like 0.95."
+            ) from None
+
+
+@contextmanager
+def admit(
+    home: Home,
+    benchmark: Statement[Benchmark],
+    candidate: Candidate,
+    attempt: Attempt,
+    progress: Progress,
+    *,
+    queued: bool = False,
+) -> Iterator[Admitted]:
+    """Log a submission, or find the same one from before. The caller holds a new run until the block ends."""
+    _check_evaluation_fits(candidate, attempt)
+    recipe = _recipe(candidate)
+    with ExitStack() as holding:
+        with home.writing() as writer:
+            admitted = None if attempt.again else _earlier(writer, benchmark.id, attempt.submitter, recipe)
+            if admitted is None:
+                check_open(writer, benchmark)
+                check_budget(writer, benchmark, attempt.submitter)
+                form = serving_form(writer, benchmark, progress)
+                submission = _log_submission(writer, benchmark.id, form, candidate, attempt, recipe)
+                admitted = Admitted(submission, RunKey(submission, form.id) if form else None, is_new=True)
+            if admitted.is_new and admitted.run:
+                writer.session.add(RunRow(**admitted.run._asdict(), queued=queued))
+                # Before the commit, so that nobody ever sees the run open and unheld while we live.
+                holding.enter_context(held(home, admitted.run))
+        if not admitted.is_new:
+            progress.warn(
+                f"{attempt.submitter} submitted these very files before, so this is that attempt's record, "
+                "with its commit and claims. To spend a new attempt, add --again."
+            )
+        yield admitted
+
+
+def _recipe(candidate: Candidate) -> str:
+    """The submission's part of `experiment`, and what that leaves out: file modes and the packages."""
+    what_runs = (candidate.source_tree, candidate.source.path, candidate.command, candidate.model)
+    return digest([*what_runs, candidate.environment])
+
+
+def _earlier(writer: Writer, benchmark: str, submitter: str, recipe: str) -> Admitted | None:
+    same = (
+        SubmissionRow.benchmark == benchmark,
+        SubmissionRow.submitter == submitter,
+        SubmissionRow.recipe == recipe,
+    )
+    newest_first = col(SubmissionRow.attempt).desc()
+    waiting = select(SubmissionRow.id).where(*same, col(SubmissionRow.form).is_(None))
+    if submission := writer.session.exec(waiting.order_by(newest_first)).first():
+        return Admitted(submission, None, is_new=False)
+    newest_form = (
+        select(FormRow.id).where(FormRow.benchmark == benchmark).order_by(col(FormRow.number).desc())
+    )
+    ran = (
+        select(RunRow.submission, RunRow.form)
+        .join(SubmissionRow, col(SubmissionRow.id) == RunRow.submission)
+        .where(*same, RunRow.form == newest_form.limit(1).scalar_subquery())
+        .where(col(RunRow.outcome).is_distinct_from("aborted"))
+    )
+    run = writer.session.exec(ran.order_by(newest_first)).first()
+    return Admitted(run[0], RunKey(*run), is_new=False) if run else None
+
+
+def _check_evaluation_fits(candidate: Candidate, attempt: Attempt) -> None:
+    claims = sum(len(canonical(claim)) + 120 for claim in attempt.claims)
+    most = MAX_RESULTS_BYTES + claims + len(canonical(candidate.environment))
+    if most + _OTHER_EVALUATION_BYTES > _MAX_STATEMENT_BYTES:
+        raise Refusal("The list of packages could outgrow a log entry. Require fewer packages.")
+
+
+def _log_submission(
+    writer: Writer, benchmark: str, form: FormRow | None, candidate: Candidate, attempt: Attempt, recipe: str
+) -> str:
+    theirs = (SubmissionRow.benchmark == benchmark, SubmissionRow.submitter == attempt.submitter)
+    last = select(SubmissionRow).where(*theirs).order_by(col(SubmissionRow.attempt).desc()).limit(1)
+    previous = writer.session.exec(last).first()
+    aborted = select(func.count()).select_from(SubmissionRow).where(*theirs, col(SubmissionRow.aborted))
+    submission = Submission(
+        evaluator=writer.evaluator,
+        issued_at=writer.now,
+        benchmark=benchmark,
+        form=form.id if form else None,
+        submitter=attempt.submitter,
+        attempt=previous.attempt + 1 if previous else 1,
+        aborted=writer.session.exec(aborted).one(),
+        previous=previous.id if previous else None,
+        source=candidate.source,
+        command=candidate.command,
+        model=candidate.model,
+        declared=candidate.declared,
+        claims=attempt.claims,
+    )
+    row = SubmissionRow(
+        id=writer.log(submission).id,
+        benchmark=benchmark,
+        submitter=submission.submitter,
+        attempt=submission.attempt,
+        form=submission.form,
+        issued_at=submission.issued_at,
+        recipe=recipe,
+        candidate=canonical(candidate),
+    )
+    writer.session.add(row)
+    return row.id

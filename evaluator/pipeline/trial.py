@@ -1,0 +1,57 @@
+"""A dry run for whoever holds a benchmark's folder: the same sandbox and grader, with nothing signed."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from attest.items import in_tree_order
+from attest.predicates.benchmark import Definition
+from evaluator.benchmark.folder import BenchmarkFolder
+from evaluator.benchmark.manifest import MANIFEST_NAME
+from evaluator.benchmark.material import new_salt, write_shown_inputs
+from evaluator.pipeline.execution import Execution, execute, task_for
+from evaluator.pipeline.judging import Judgement, judge
+from evaluator.progress import Progress
+from evaluator.sandbox import choose_sandbox
+from evaluator.store import Store
+from evaluator.submission import Candidate, Request, prepare
+
+
+@dataclass(frozen=True)
+class Trial:
+    definition: Definition
+    candidate: Candidate
+    execution: Execution
+    judgement: Judgement
+
+
+def try_out(
+    benchmark: BenchmarkFolder,
+    request: Request,
+    cache: Store,
+    environments: Mapping[str, Path],
+    progress: Progress,
+    echo: Callable[[bytes], None],
+) -> Trial:
+    """Packages and weights stay in `cache` for the next trial; nothing of the benchmark's items does."""
+    definition, sandbox = benchmark.definition, choose_sandbox()
+    candidate = prepare(request, cache, sandbox, progress, prepared_environments=environments)
+    salt = new_salt(definition, benchmark.items)
+    items = in_tree_order(salt, benchmark.items)
+    public_tree = cache.copy_tree(benchmark.public_files, progress).key if benchmark.public_files else None
+    with cache.staging() as scratch, cache.staging() as outputs:
+        write_shown_inputs(scratch, definition, salt, items, from_table=benchmark.from_table)
+        task = task_for(cache, candidate, definition.conditions, scratch, public_tree)
+        folder = benchmark.folder.resolve()
+        execution = execute(
+            task,
+            outputs,
+            sandbox=sandbox,
+            progress=progress,
+            secrets=[folder / MANIFEST_NAME],
+            forbidden=[folder],
+            echo=echo,
+        )
+        return Trial(
+            definition, candidate, execution, judge(definition, salt, items, execution, outputs, progress)
+        )

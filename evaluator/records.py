@@ -1,0 +1,78 @@
+"""A record is a view of the log: a statement, what it rests on, and the evidence about them since."""
+
+from dataclasses import dataclass
+
+from sqlmodel import col, select
+
+from attest.encoding import pretty
+from attest.envelope import split_unverified
+from attest.errors import AttestError
+from attest.predicates.base import Predicate
+from attest.predicates.submission import Submission
+from attest.record import MEDIA_TYPE, Entry, UnverifiedRecord, read_record
+from attest.statement import foundation
+from evaluator.errors import Refusal
+from evaluator.home import Home
+from evaluator.home.evidence import evidence_about, find_statement
+from evaluator.home.tables import RunRow, StatementRow
+from ledger.checkpoint import peek_unverified
+from ledger.encoding import b64encode
+from verify_cli import Verification, verify_record
+from verify_cli.authenticate import authenticate
+from verify_cli.case import build_case
+
+
+@dataclass(frozen=True)
+class Issued:
+    id: str
+    data: bytes
+    verification: Verification
+
+
+def resolve_id(home: Home, id_or_start: str) -> str:
+    """The id of the statement meant. A submission's id means its latest evaluation, if it has one."""
+    with home.reading() as session:
+        row = find_statement(session, id_or_start)
+        if row.kind != Submission.kind:
+            return row.id
+        evaluated = select(RunRow.evaluation).where(
+            RunRow.submission == row.id, col(RunRow.position).is_not(None)
+        )
+        return session.exec(evaluated.order_by(col(RunRow.position).desc())).first() or row.id
+
+
+def issue_record(home: Home, statement_id: str) -> Issued:
+    """The record, with a stranger's verdict on it."""
+    data = build_record(home, statement_id)
+    verification = verify_record(data, [home.trust])
+    if verification.basis is None:
+        try:
+            build_case(authenticate(read_record(data), home.trust).entries)  # a retracted one is still sound
+        except AttestError as error:
+            raise Refusal(
+                f"The record of {statement_id[:12]} does not verify: {error}. Run `evaluator check`."
+            ) from None
+    return Issued(statement_id, data, verification)
+
+
+def build_record(home: Home, statement_id: str) -> bytes:
+    positions = _positions(home, statement_id)
+    checkpoint = home.checkpoint()  # after the look-up, so that it covers all that was found
+    size = peek_unverified(checkpoint).size
+    entries = []
+    for position in positions:
+        raw, _, signature = split_unverified(home.log.entry(position))
+        proof = tuple(map(b64encode, home.log.inclusion_proof(position, size)))
+        entries.append(Entry(raw, signature, position, proof))
+    return pretty(UnverifiedRecord(MEDIA_TYPE, tuple(entries), checkpoint, home.trust.file))
+
+
+def _positions(home: Home, statement_id: str) -> list[int]:
+    ids = foundation(statement_id, lambda cited: home.statement(cited, Predicate).predicate)
+    with home.reading() as session:
+        positions = [session.get_one(StatementRow, cited).position for cited in ids]
+        # A newer audit or set of statistics replaces an older one, so a record does not grow for ever.
+        latest = {
+            (row.about, row.kind): row.position for cited in ids for row in evidence_about(session, cited)
+        }
+    return positions + sorted(set(latest.values()) - set(positions))

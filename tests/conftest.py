@@ -1,0 +1,19 @@
+import pytest
+
+from tests.world import World
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path_factory, monkeypatch):
+    """No test reads or changes the home, trust store or passphrase of whoever runs it."""
+    folder = tmp_path_factory.mktemp("user")
+    monkeypatch.setenv("EVALRECORD_CONFIG", str(folder / "config"))
+    monkeypatch.setenv("EVALRECORD_HOME", str(folder / "home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+    monkeypatch.delenv("EVALRECORD_PASSPHRASE", raising=False)
+    monkeypatch.delenv("EVALRECORD_SANDBOX", raising=False)
+
+
+@pytest.fixture
+def world(tmp_path):
+    return World(tmp_path)
