@@ -1,0 +1,31 @@
+"""Which submissions run on a new form. The evaluator follows this rule, and a log audit holds it to it."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from attest.predicates.benchmark import Definition
+from attest.predicates.evaluation import Outcome
+
+
+class Earlier(NamedTuple):
+    """A submission, as the log shows it just before the new form."""
+
+    submission: str
+    waiting: bool  # it named no form, and none has been logged since
+    outcome: Outcome | None  # on its own form; None while that is pending
+    headline: str | None  # on the form before the new one, if that evaluation itself published it
+
+
+def due_on_new_form(definition: Definition, attempts: Sequence[Earlier]) -> list[str]:
+    """Of one submitter's attempts, oldest first: all that wait for a form, or else the standing one."""
+    if waiting := [attempt.submission for attempt in attempts if attempt.waiting]:
+        return waiting
+    rule = definition.forms.rerun
+    if rule == "none":
+        return []
+    scores = {attempt.submission: Fraction(attempt.headline) for attempt in attempts if attempt.headline}
+    if rule == "best" and scores:
+        best = max if definition.metrics[0].direction == "higher" else min
+        return [best(scores, key=scores.__getitem__)]  # of equals, the earliest
+    return [attempt.submission for attempt in attempts if attempt.outcome in (None, "reproduced")][-1:]
