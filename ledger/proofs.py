@@ -71,7 +71,7 @@ def _siblings(subtree: _Span, size: int) -> list[_Span]:
 def _roots(read: NodeReader, spans: list[_Span]) -> list[bytes]:
     plans = [subtrees(*span) for span in spans]
     hashes = iter(read([subtree for plan in plans for subtree in plan]))
-    return [next(hashes) if len(plan) == 1 else _join(list(islice(hashes, len(plan)))) for plan in plans]
+    return [_join(list(islice(hashes, len(plan)))) for plan in plans]
 
 
 def _join(roots: Sequence[bytes]) -> bytes:
