@@ -110,6 +110,7 @@ def confine() -> None:
 def execute() -> None:
     for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these, and that would be inherited
         _signal.signal(number, _signal.SIG_DFL)
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
     command, env = plan["command"], plan["env"]
     os.chdir(plan["cwd"])
     program = command[0]
@@ -138,18 +139,18 @@ def reap_until_hang_up(job: int, child_ended: int) -> None:
     events = select.poll()
     for fd in (child_ended, plan["control"], plan["evaluator"]):
         events.register(fd, select.POLLIN)
-    while all(fd == child_ended for fd, _ in events.poll()):
-        os.read(child_ended, 4096)
+    pid = 0
+    # One child a turn, so that endless orphans cannot keep us from the socket.
+    while all(fd == child_ended for fd, _ in events.poll(0 if pid else None)):
+        if not pid:
+            os.read(child_ended, 4096)
         try:
-            for _ in range(4096):  # bounded, so that endless orphans cannot keep us from the socket
-                pid, status, usage = os.wait4(-1, os.WNOHANG | WALL)
-                if pid == 0:
-                    break
-                if pid == job:
-                    code, job = os.waitstatus_to_exitcode(status), 0
-                    control.send(b"ended %d %d" % (code if code >= 0 else 128 - code, usage.ru_maxrss * 1024))
+            pid, status, usage = os.wait4(-1, os.WNOHANG | WALL)
         except ChildProcessError:
-            pass
+            pid = 0
+        if pid and pid == job:
+            code, job = os.waitstatus_to_exitcode(status), 0
+            control.send(b"ended %d %d" % (code if code >= 0 else 128 - code, usage.ru_maxrss * 1024))
 
 
 def end_descendants() -> None:
@@ -178,11 +179,12 @@ def main() -> None:
         os.set_inheritable(fd, False)
     checked(prctl(PR_SET_DUMPABLE, 0), "prctl")
     checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "prctl")
-    child_ended, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
-    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # process 1 only gets the signals that it handles
-    _signal.signal(_signal.SIGCHLD, lambda *_: None)
-    _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    # No signal has a handler, so process 1 is deaf to the job, and a flood of them costs us nothing.
+    for number in (_signal.SIGINT, _signal.SIGCHLD):
+        _signal.signal(number, _signal.SIG_DFL)
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGCHLD])
+    mask = (ctypes.c_uint64 * 16)(1 << _signal.SIGCHLD - 1)
+    child_ended = checked(libc.signalfd(-1, mask, os.O_CLOEXEC), "signalfd")
     job = os.fork()
     if job == 0:
         try:

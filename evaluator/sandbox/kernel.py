@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-PIDFD_OPEN, MFD_CLOEXEC, CAP_SYS_PTRACE = 434, 1, 19
+PIDFD_OPEN, MFD_CLOEXEC = 434, 1
+CAPABILITIES = {"CHOWN": 0, "DAC_OVERRIDE": 1, "KILL": 5, "SETGID": 6, "SETUID": 7, "SYS_PTRACE": 19}
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -26,7 +27,7 @@ def memory_file() -> BinaryIO:
 @contextmanager
 def inspecting(user: int | None) -> Iterator[None]:
     """Let this thread look into a job's processes. Root in a container may do so only as their user."""
-    if user is None or _may_trace():
+    if user is None or has_capability("SYS_PTRACE"):
         yield
         return
     group, owner = _libc.setfsgid(user), _libc.setfsuid(user)
@@ -38,9 +39,9 @@ def inspecting(user: int | None) -> Iterator[None]:
 
 
 @cache
-def _may_trace() -> bool:
+def has_capability(name: str) -> bool:
     effective = Path("/proc/self/status").read_text().partition("\nCapEff:")[2].split()[0]
-    return bool(int(effective, 16) >> CAP_SYS_PTRACE & 1)
+    return bool(int(effective, 16) >> CAPABILITIES[name] & 1)
 
 
 def _checked(result: int) -> int:

@@ -167,13 +167,12 @@ class Running:
     def _supervise(self) -> Finished:
         self._serve()
         seconds = time.monotonic() - self._started
-        if self._status is None and not self._killed:
-            raise OSError("the process that keeps the job was killed from outside")
         if not self._killed:
             self._stop_at(self._watchdog.check_processes())  # what the command left running counts too
         self.kill()
         self._over.set()
-        self._process.wait()
+        if self._process.wait() != 0:
+            raise OSError("the process that keeps the job ended early")
         for thread in (*self._guards, self._reader):
             thread.join()
         self._stop_at(self._watchdog.check_files())

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from evaluator.sandbox import cgroup
+from evaluator.sandbox import cgroup, kernel
 
 PREFIX = "evalrecord-job-"
 USER_IDS = range(60706, 61184)  # given out by neither Debian nor systemd, and mapped in rootless containers
@@ -40,6 +40,9 @@ def job_user() -> Iterator[int | None]:
     if os.geteuid() != 0:
         yield None
         return
+    for capability in ("CHOWN", "DAC_OVERRIDE", "KILL", "SETGID", "SETUID"):
+        if not kernel.has_capability(capability):
+            raise OSError(f"root lacks CAP_{capability}; grant it, or run as an ordinary user")
     ranges = (map(int, line.split()) for line in Path("/proc/self/uid_map").read_text().splitlines())
     if not any(first <= USER_IDS.start and USER_IDS.stop <= first + count for first, _, count in ranges):
         raise OSError(

@@ -24,7 +24,7 @@ def test_each_attempt_is_counted(box):
             f"os.listdir({str(box.labels.parent)!r})",
             f"open('/{box.folder}/elsewhere/../benchmark/absent.csv')",
             f"os.open({str(box.labels)[1:]!r}, 0, dir_fd=os.open('/', os.O_PATH))",
-            f"os.system('cat ../.git/HEAD 2> /dev/null')",
+            "os.system('cat ../.git/HEAD 2> /dev/null')",
         )
     assert observed == Conduct(network=2, forbidden_paths=6)
 

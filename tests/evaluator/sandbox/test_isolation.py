@@ -143,10 +143,10 @@ def test_the_job_is_never_root_and_holds_no_descriptor_of_ours(box):
         status = dict(line.split(":", 1) for line in open("/proc/self/status"))
         opened = [fd for fd in range(256) if os.path.exists(f"/proc/self/fd/{fd}")]
         open(os.environ["OUT"] + "/mine", "w").close()
-        print(json.dumps([int(status["CapPrm"], 16), int(status["NoNewPrivs"]), opened]))
+        print(json.dumps([*(int(status[key], 16) for key in ("CapPrm", "NoNewPrivs", "SigBlk")), opened]))
     """
     with box.run(code, watch=True) as finished, finished.open_output("mine") as file:
-        assert finished.log == b"[0, 1, [0, 1, 2]]\n"
+        assert finished.log == b"[0, 1, 0, [0, 1, 2]]\n"
         assert os.fstat(file.fileno()).st_uid != 0  # as the host sees it
 
 
@@ -177,7 +177,7 @@ def test_a_job_cannot_pass_its_failure_off_as_the_sandbox_s(box):
         import os, resource, signal
         from contextlib import suppress
         keeper = os.getppid()
-        for number in (signal.SIGINT, signal.SIGSTOP, signal.SIGKILL):
+        for number in (signal.SIGINT, signal.SIGSTOP, signal.SIGKILL, *[signal.SIGCHLD] * 20_000):
             with suppress(OSError):
                 os.kill(keeper, number)
         with suppress(OSError):
