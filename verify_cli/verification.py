@@ -14,6 +14,7 @@ from ledger.checkpoint import peek_unverified
 from ledger.errors import LedgerError
 from ledger.policy import Policy, VerifiedCheckpoint, open_checkpoint
 from verify_cli.authenticate import Authentic, authenticate
+from verify_cli.badge import check_picture, record_in
 from verify_cli.case import Case, build_case
 from verify_cli.report import Basis, Sequel, TrustLine, trust_report, unconfirmed
 
@@ -65,15 +66,18 @@ def verify_record(
     *,
     read_sequel: ReadSequel | None = None,
 ) -> Verification:
-    """Check a record against the evaluators that the reader trusts. Bad input is a verdict, not an error."""
+    """Check a record or a badge against the evaluators trusted. Bad input is a verdict, not an error."""
     origin = None
     try:
-        record = read_record(data)
+        record = read_record(record_in(data))
         origin = _claimed_origin(record)
         known = next((trust for trust in trusted if trust.evaluator == origin), None)
         if known is None:
-            return _judge_stranger(record, origin, expect or Expectations())
-        return _judge(record, known, expect or Expectations(), read_sequel)
+            verification = _judge_stranger(record, origin, expect or Expectations())
+        else:
+            verification = _judge(record, known, expect or Expectations(), read_sequel)
+        check_picture(data)
+        return verification
     except AttestError as error:
         return refusal(error, origin)
 

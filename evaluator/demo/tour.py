@@ -1,4 +1,4 @@
-"""The whole path on a small, real example: a new evaluator, a commit, its record, and a forgery."""
+"""The whole path on a small, real example: a new evaluator, a commit, its record and badge, a forgery."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from attest.badge import render_badge
 from evaluator.benchmark.folder import load_benchmark
 from evaluator.benchmark.registry import add_benchmark
 from evaluator.errors import Refusal
@@ -25,6 +26,7 @@ from verify_cli.files import write_whole
 
 EVALUATOR = "demo.example/evals"
 _SHIPPED = Path(__file__).parent
+_WRITTEN = ("record.json", "badge.svg", "forged.json")
 _FORGED_SCORE = "0.9990"
 
 
@@ -37,8 +39,9 @@ def tour(folder: Path, progress: Progress) -> None:
     issued = evaluate(
         home, benchmark.predicate.definition.title, Request(str(repository)), Attempt("demo"), progress
     )
-    record, forged = folder / "record.json", folder / "forged.json"
+    record, badge, forged = (folder / name for name in _WRITTEN)
     write_whole(record, issued.data)
+    write_whole(badge, render_badge(issued.data))
 
     trust = folder / "home" / TRUST_FILE
     if _verify(record, trust) != 0:
@@ -49,11 +52,12 @@ def tour(folder: Path, progress: Progress) -> None:
     print(f"\nThe same record, with its score edited to {_FORGED_SCORE}:")
     if _verify(forged, trust) != 1:
         raise Refusal(f"{forged} was not rejected. This installation is broken: do not rely on it.")
+    print(f"\n{badge} is a badge with the record inside it. `verify` takes that file too.")
 
 
 def _home(folder: Path, progress: Progress) -> Home:
     if not (folder / "home" / SETTINGS_FILE).exists():
-        for name in ("benchmark", "model", "record.json", "forged.json"):
+        for name in ("benchmark", "model", *_WRITTEN):
             if (folder / name).exists():
                 raise Refusal(f"The demo would overwrite {folder / name}. Give it another folder.")
         return create_home(folder / "home", EVALUATOR)
