@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,9 +14,11 @@ from evaluator.benchmark.item_file import read_items
 from evaluator.benchmark.leaks import leaks
 from evaluator.benchmark.manifest import MANIFEST_NAME, MAX_DOMAINS, BenchmarkManifest
 from evaluator.errors import Refusal
+from evaluator.grading.answers import Exact
 from evaluator.grading.summary import most_bytes
 from evaluator.progress import Progress
 from evaluator.reading.manifests import read_manifest
+from evaluator.reading.names import folded
 from evaluator.reading.rows import is_table
 from evaluator.reading.wording import listed, quoted
 
@@ -23,6 +26,7 @@ MAX_DOMAIN_CHARACTERS = 100
 # A log entry holds 65,535 bytes, in base64. This leaves 12,000 for the rest of an evaluation.
 MAX_RESULTS_BYTES = 36_000
 MIN_PRIVATE_DOMAIN_ITEMS = 10
+MAX_COMPARED_CLASSES = 1000  # more labels than this are free answers, not classes
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,11 @@ def load_benchmark(folder: Path, progress: Progress) -> BenchmarkFolder:
     domains = Counter(item.domain for item in items if item.domain is not None)
     _check_domains(domains, definition, source)
     _check_blueprint(domains, definition, source)
-    for warning in (*_exposures(domains, manifest), *leaks(items, definition)):
+    for warning in (
+        *_misspellings(items, domains, manifest),
+        *_exposures(domains, manifest),
+        *leaks(items, definition),
+    ):
         progress.warn(warning)
     return BenchmarkFolder(folder, definition, items, is_table(items_file.name), public_files)
 
@@ -108,6 +116,22 @@ def _check_blueprint(domains: Counter[str], definition: Definition, source: Path
             )
 
 
+def _misspellings(items: list[Item], domains: Counter[str], manifest: BenchmarkManifest) -> Iterator[str]:
+    """Names that count as different, though they differ only as "Spam" and "spam." do."""
+    names = {"domains": set(domains)}
+    if isinstance(grader := manifest.grader, Exact):
+        labels = {item.label for item in items}
+        if len(labels) <= MAX_COMPARED_CLASSES:
+            names["labels"] = set({grader.accepted(label): label for label in sorted(labels)}.values())
+    for what, spellings in names.items():
+        seen: dict[str, str] = {}
+        for name in sorted(spellings):
+            first = seen.setdefault(unicodedata.normalize("NFKC", name).strip().rstrip(".").casefold(), name)
+            if first != name:
+                yield f"The {what} {listed([first, name])} count as different. If one is a slip, mend it."
+                break
+
+
 def _exposures(domains: Counter[str], manifest: BenchmarkManifest) -> Iterator[str]:
     if manifest.visibility == "public":
         return
@@ -116,5 +140,6 @@ def _exposures(domains: Counter[str], manifest: BenchmarkManifest) -> Iterator[s
             f"Scores by domain are published, and with under {MIN_PRIVATE_DOMAIN_ITEMS} items in "
             f"{listed(small)} they say much about single labels. Merge small domains."
         )
-    if manifest.items.id != "id" and manifest.items.id in manifest.items.inputs:
+    id_field = folded(manifest.items.id or "id")
+    if id_field != "id" and id_field in map(folded, manifest.items.inputs):
         yield "items.inputs names the id field, so submissions see real ids, which often give labels away."

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -16,7 +17,8 @@ INPUTS_CSV = "inputs.csv"
 def write_inputs(folder: Path, rows: Iterable[tuple[str, Item]], *, from_table: bool) -> None:
     """Each row is the id that the submission sees, and the item."""
     # A table's values are all text. Raw passes any others on as they were written: 1.10 stays 1.10.
-    decoder = msgspec.json.Decoder(dict[str, str] if from_table else dict[str, msgspec.Raw])
+    fields: type[dict[str, Any]] = dict[str, str] if from_table else dict[str, msgspec.Raw]
+    decoder = msgspec.json.Decoder(fields)
     with ExitStack() as stack:
         lines = stack.enter_context((folder / INPUTS_JSONL).open("wb"))
         table = None

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
@@ -16,7 +16,7 @@ from evaluator.benchmark.manifest import BenchmarkManifest
 from evaluator.errors import Refusal
 from evaluator.grading.base import Grader
 from evaluator.progress import Progress
-from evaluator.reading.decimal_commas import AmbiguousComma
+from evaluator.reading.decimal_commas import AmbiguousNumber
 from evaluator.reading.json_rows import text_of
 from evaluator.reading.names import find_field, folded
 from evaluator.reading.rows import read_rows
@@ -30,7 +30,7 @@ MAX_ID_CHARACTERS = 1000
 _PROGRESS_ROWS = 1000
 _SETTING_THAT_HELPS = {
     UnknownEncoding: ' Or set items.encoding: Excel in Western Europe and the Americas writes "cp1252".',
-    AmbiguousComma: ' Or set items.decimal to "," or ".".',
+    AmbiguousNumber: ' Or set items.decimal to "," or ".".',
 }
 
 
@@ -47,62 +47,80 @@ class _Layout:
 
 
 def read_items(path: Path, manifest: BenchmarkManifest, progress: Progress) -> list[Item]:
+    table, collector = manifest.items, _Collector(manifest)
     try:
         with path.open("rb") as file, progress.step("Reading the items") as advance:
-            text = Text(file, ITEM_LIMITS, manifest.items.encoding)
-            return list(_items(text, str(path), manifest, progress.warn, advance))
+            rows = read_rows(
+                Text(file, ITEM_LIMITS, table.encoding),
+                str(path),
+                required=[field for field in (table.label, table.id, table.domain, table.cluster) if field],
+                may_hold_numbers=collector.value_columns,
+                decimal=table.decimal,
+                warn=progress.warn,
+            )
+            for number, (line, row) in enumerate(rows, 1):
+                collector.add(line, row)
+                if number % _PROGRESS_ROWS == 0:
+                    advance(_PROGRESS_ROWS)
+        collector.check_complete()
     except BadRows as error:
         raise Refusal(error.within(str(path)) + _SETTING_THAT_HELPS.get(type(error), "")) from None
     except OSError as error:
         raise Refusal(f"{path}: it cannot be read ({error.strerror}). Check its permissions.") from None
+    for doubt in collector.doubts.values():
+        progress.warn(f"{path}, {doubt}")
+    return collector.items
 
 
-def _items(
-    text: Text,
-    name: str,
-    manifest: BenchmarkManifest,
-    warn: Callable[[str], None],
-    advance: Callable[[int], None],
-) -> Iterator[Item]:
-    table = manifest.items
-    unmatched = set(table.inputs)
-    layout_of = lru_cache(256)(partial(_layout, manifest, unmatched))
-    doubt_about = lru_cache(4096)(partial(_doubt_about, manifest.grader))
+class _Collector:
+    """The items so far, and what each further row is checked against."""
 
-    def values(columns: list[str]) -> set[str]:
-        layout = layout_of(tuple(columns))
-        return {layout.label, *layout.inputs.values()}
+    def __init__(self, manifest: BenchmarkManifest) -> None:
+        self.items: list[Item] = []
+        self.doubts: dict[str, str] = {}  # the first of each kind
+        self._lines: dict[str, int] = {}
+        self._first_fields: tuple[str, ...] = ()
+        self._first_inputs: dict[str, str] = {}
+        self._unmatched = set(manifest.items.inputs)
+        self._layout = lru_cache(256)(partial(_layout, manifest, self._unmatched))
+        self._doubt_about = lru_cache(4096)(partial(_doubt_about, manifest.grader))
 
-    required = [field for field in (table.label, table.id, table.domain, table.cluster) if field]
-    rows = read_rows(text, name, required=required, may_hold_numbers=values, decimal=table.decimal, warn=warn)
-    first_lines: dict[str, int] = {}
-    doubted = False
-    for number, (line, row) in enumerate(rows):
+    def value_columns(self, columns: list[str]) -> list[str]:
+        layout = self._layout(tuple(columns))
+        return [column for column in columns if column == layout.label or column in layout.inputs.values()]
+
+    def add(self, line: int, row: dict[str, Any]) -> None:
         try:
-            item = _item(number, row, layout_of(tuple(row)))
-            doubt = doubt_about(item.label)
+            layout = self._layout(tuple(row))
+            item = _item(len(self.items), row, layout)
+            doubt = self._doubt_about(item.label)
         except BadRows as error:
             raise BadRows(line, str(error)) from None
-        if item.id in first_lines:
+        if item.id in self._lines:
             raise BadRows(
-                line, f"the id {quoted(item.id)} is also on line {first_lines[item.id]}. Change one."
+                line, f"the id {quoted(item.id)} is also on line {self._lines[item.id]}. Change one."
             )
-        if number == MAX_ITEMS:
+        if len(self.items) == MAX_ITEMS:
             raise BadRows(line, f"there are more than {MAX_ITEMS:,} items. Split the benchmark.")
-        if doubt and not doubted:
-            warn(f"{name}, line {line}: {doubt}")
-            doubted = True
-        if number % _PROGRESS_ROWS == _PROGRESS_ROWS - 1:
-            advance(_PROGRESS_ROWS)
-        first_lines[item.id] = line
-        yield item
-    if not first_lines:
-        raise BadRows(None, "it has no items. Add a row for each.")
-    for pattern in table.inputs:
-        if pattern in unmatched:
-            hint = suggestion(pattern, row)
+        if doubt:
+            self.doubts.setdefault("label", f"line {line}: {doubt}")
+        if not self.items:
+            self._first_fields, self._first_inputs = tuple(row), layout.inputs
+        elif layout.inputs is not self._first_inputs and (odd := layout.inputs.keys() ^ self._first_inputs):
+            self.doubts.setdefault(
+                "input", f"line {line}: only some rows have the input {listed(sorted(odd))}."
+            )
+        self._lines[item.id] = line
+        self.items.append(item)
+
+    def check_complete(self) -> None:
+        if not self.items:
+            raise BadRows(None, "it has no items. Add a row for each.")
+        if self._unmatched:
+            pattern = min(self._unmatched)
+            hint = suggestion(pattern, self._first_fields)
             raise BadRows(
-                None, f"{quoted(pattern)} in items.inputs matches no field but the label or id. {hint}"
+                None, f"{quoted(pattern)} in items.inputs matches no field that may be an input. {hint}"
             )
 
 
@@ -157,9 +175,12 @@ def _layout(manifest: BenchmarkManifest, unmatched: set[str], fields: tuple[str,
     inputs: dict[str, str] = {}
     for pattern in table.inputs:
         matches = _matches(pattern, fields, never={"id", folded(table.label), folded(table.id or "id")})
-        if "id" in matches and matches.pop("id") != id_field:
+        if folded(pattern) == "id" and matches.get(pattern) == id_field:
+            unmatched.discard(pattern)
+            continue  # a submission gets an id anyway, and on a private benchmark it must not be this one
+        if "id" in matches:
             raise BadRows(None, 'an input is named "id", as is the id. Rename it, or set items.id = "id".')
-        if matches or pattern == table.id:
+        if matches:
             unmatched.discard(pattern)
         inputs |= matches
     return _Layout(

@@ -71,7 +71,8 @@ class AnswerGrader(Grader):
     def grade(
         self, items: Sequence[Item], predictions: Predictions, samples: int, ids: Sequence[str]
     ) -> Graded:
-        accepted, answer = (lru_cache(_REMEMBERED_TEXTS)(read) for read in (self.accepted, self.answer))
+        accepted = lru_cache(_REMEMBERED_TEXTS)(self.accepted)
+        answer = lru_cache(_REMEMBERED_TEXTS)(self.answer)
         right, readable = [], 0
         classes: dict[Hashable, int] = {None: NO_CLASS}
         truth, given = np.zeros((2, len(items)), dtype=np.int64)

@@ -63,14 +63,15 @@ class Grader(Manifest):
             else json.loads(setting.value)
             for setting in recorded.settings
         }
-        return cls(name=recorded.name, **settings)
+        return cls.model_validate({"name": recorded.name, **settings})
 
 
 def read_each(
     predictions: Predictions, ids: Sequence[str], read: Callable[[str], T | None], expected: str
 ) -> Iterator[T]:
     """Each item's one prediction, where no answer can count as merely wrong: a gap fails the run."""
-    unusable, example = [], ""
+    unusable: list[str] = []
+    example = ""
     for item_id, given in zip(ids, predictions, strict=True):
         value = read(given[0]) if given else None
         if value is not None:

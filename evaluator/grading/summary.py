@@ -87,7 +87,9 @@ def _published(name: str, graded: Graded, clusters: Clusters, definition: Defini
     low, high, method = _interval(metric, value, graded, clusters, definition.conditions.seed)
     if low is None or high is None:
         return Metric(name, written(value), None, None, method)
-    ends = written(min(max(low, metric.lowest), value)), written(max(min(high, metric.highest), value))
+    # Keep the interval within the metric's range, and the value within the interval.
+    low, high = max(low, metric.lowest), min(high, metric.highest)
+    ends = written(min(Fraction(low), value)), written(max(Fraction(high), value))
     if None in ends:
         return Metric(name, written(value), None, None, "no interval: too large to write")
     return Metric(name, written(value), *ends, method)

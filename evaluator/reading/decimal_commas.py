@@ -10,17 +10,17 @@ _GROUPING = ". \u00a0\u202f"
 _NUMBER = re.compile(
     rf"[-+\u2212]?([1-9][0-9]{{0,2}}([{_GROUPING}][0-9]{{3}})+|[0-9]+)(,[0-9]+)?([eE][-+]?[0-9]+)?"
 )
-_COULD_BE_THOUSANDS = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2},[0-9]{3}")
+_COULD_BE_THOUSANDS = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2}([,.])[0-9]{3}")
 _NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 _TO_POINT = str.maketrans(",\u2212", ".-", _GROUPING)
 
 
-class AmbiguousComma(BadRows):
-    """Nothing in the file tells a decimal comma from a thousands separator."""
+class AmbiguousNumber(BadRows):
+    """Nothing in the file tells a decimal mark from a thousands separator."""
 
 
 def columns_to_convert(
-    rows: Iterable[tuple[int, dict[str, str]]], columns: Collection[str], *, declared: bool
+    rows: Iterable[tuple[int, dict[str, str]]], columns: Collection[str], delimiter: str, *, declared: bool
 ) -> list[str]:
     """Those of `columns` that hold only such numbers, if the file is declared or seen to use the comma."""
     numeric = list(columns)
@@ -35,8 +35,10 @@ def columns_to_convert(
             marked.add(column)
             if not _NUMBER.fullmatch(cell):
                 numeric = [other for other in numeric if other != column]
-            elif _COULD_BE_THOUSANDS.fullmatch(cell):
-                doubtful.setdefault(column, (line, cell))
+            elif found := _COULD_BE_THOUSANDS.fullmatch(cell):
+                # Only semicolons suggest a country in which 25.000 is a whole number.
+                if found[1] == "," or delimiter == ";":
+                    doubtful.setdefault(column, (line, cell))
             elif "," in cell:
                 certain.add(column)
         if not numeric:
@@ -45,8 +47,11 @@ def columns_to_convert(
         return [column for column in numeric if column in marked]
     if doubts := [doubtful[column] for column in numeric if column in doubtful]:
         line, cell = min(doubts)
-        readings = f"{cell.replace(',', '.')} or {cell.replace(',', '')}"
-        raise AmbiguousComma(line, f"{quoted(cell)} could be {readings}. Write it as one of those.")
+        raise AmbiguousNumber(
+            line,
+            f"{quoted(cell)} could be thousands or have decimals. "
+            "Save the file with commas between cells, decimal points and no thousands separators.",
+        )
     return []
 
 

@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from functools import lru_cache
 
 from evaluator.reading.text import BadRows
 from evaluator.reading.wording import listed, quoted
 
 
+@lru_cache(64)  # every row of a file asks about the same few names
 def folded(name: str) -> str:
     """The same for "task_id", "Task ID" and " task-id"."""
     visible = unicodedata.normalize("NFKC", name).replace("\ufeff", "").replace("\u200b", "")

@@ -35,7 +35,9 @@ def read_rows(
     converted = []
     if decimal == "," or (decimal is None and header.delimiter != ","):
         columns = may_hold_numbers(header.columns)
-        converted = columns_to_convert(table_rows(text, header), columns, declared=decimal == ",")
+        converted = columns_to_convert(
+            table_rows(text, header), columns, header.delimiter, declared=decimal == ","
+        )
     if converted and decimal is None:
         warn(f"{name}: commas in {listed(converted)} were read as decimal points.")
     for line, row in table_rows(text, header):
