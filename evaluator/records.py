@@ -15,6 +15,7 @@ from evaluator.errors import Refusal
 from evaluator.home import Home
 from evaluator.home.evidence import evidence_about, find_statement
 from evaluator.home.tables import RunRow, StatementRow
+from evaluator.progress import Progress
 from ledger.checkpoint import peek_unverified
 from ledger.encoding import b64encode
 from verify_cli import Verification, verify_record
@@ -41,7 +42,7 @@ def resolve_id(home: Home, id_or_start: str) -> str:
         return session.exec(evaluated.order_by(col(RunRow.position).desc())).first() or row.id
 
 
-def issue_record(home: Home, statement_id: str) -> Issued:
+def issue_record(home: Home, statement_id: str, progress: Progress | None = None) -> Issued:
     """The record, with a stranger's verdict on it."""
     data = build_record(home, statement_id)
     verification = verify_record(data, [home.trust])

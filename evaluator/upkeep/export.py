@@ -1,0 +1,35 @@
+"""Publishing the log as static files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from attest.encoding import pretty
+from evaluator.errors import Refusal
+from evaluator.home import Home
+from evaluator.home.home import TRUST_FILE
+from evaluator.progress import Progress
+from ledger.export import check_export, export_log
+from ledger.policy import open_checkpoint
+
+
+@dataclass(frozen=True)
+class Exported:
+    folder: str
+    size: int
+    tiles_written: int
+    cosigned_by: list[str]
+
+
+def export(home: Home, folder: Path, progress: Progress) -> Exported:
+    """Bring `folder` up to the log's head."""
+    if home.path.resolve().is_relative_to(folder.resolve()):
+        raise Refusal(f"{folder} holds the evaluator's keys and labels. Export to a folder of its own.")
+    check_export(home.log, folder)
+    note = home.checkpoint()
+    signed = open_checkpoint(note, home.trust.policy)
+    size = signed.checkpoint.size
+
+    with progress.step(f"Exporting {size:,} entries"):
+        # Other views of the first `size` entries are written here, so that the checkpoint still comes last.
+        tiles = export_log(home.log, folder, note, {TRUST_FILE: pretty(home.trust.file)})
+    return Exported(str(folder), size, tiles, [each.witness.name for each in signed.cosignatures])

@@ -1,0 +1,47 @@
+"""Withdrawing an evaluation. It stays in the log, with the reason after it."""
+
+from dataclasses import dataclass
+
+from attest.predicates.evaluation import Evaluation
+from attest.predicates.standing import Retraction
+from evaluator.errors import Refusal
+from evaluator.home import Home
+from evaluator.home.evidence import evidence_about, find_statement
+from evaluator.records import resolve_id
+
+MAX_REASON_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class Retracted:
+    evaluation: str
+    retraction: str
+    reason: str
+    is_new: bool
+
+
+def retract(home: Home, id_or_start: str, reason: str) -> Retracted:
+    """Retracting again changes nothing, and gives the first reason."""
+    reason = _checked(reason)
+    with home.reading() as session:
+        row = find_statement(session, resolve_id(home, id_or_start))
+    if row.kind != Evaluation.kind:
+        raise Refusal(
+            f"{row.id[:12]} is a {row.kind} statement, and only an evaluation can be retracted. "
+            "Give the id of a finished run from `evaluator list`."
+        )
+    with home.writing() as writer:
+        if earlier := evidence_about(writer.session, row.id, Retraction):
+            first = home.statement_at(earlier[0].position, Retraction)
+            return Retracted(row.id, first.id, first.predicate.reason, is_new=False)
+        retraction = Retraction(evaluator=writer.evaluator, issued_at=writer.now, about=row.id, reason=reason)
+        return Retracted(row.id, writer.log(retraction).id, reason, is_new=True)
+
+
+def _checked(reason: str) -> str:
+    line = " ".join(reason.split())
+    if not 1 <= len(line) <= MAX_REASON_CHARACTERS:
+        raise Refusal(f"--reason has {len(line):,} characters. Give 1 to {MAX_REASON_CHARACTERS:,}.")
+    if any(c < " " or "\x7f" <= c <= "\x9f" or "\ud800" <= c <= "\udfff" for c in line):
+        raise Refusal("--reason holds a control character, or bytes that are no text. Write it again.")
+    return line
