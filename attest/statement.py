@@ -9,6 +9,7 @@ import msgspec
 from attest.encoding import canonical, digest
 from attest.errors import Rejected, Undecided
 from attest.predicates import KINDS
+from attest.predicates.audits import Reproduction
 from attest.predicates.base import Evidence, Predicate
 from attest.predicates.benchmark import Benchmark, Form
 from attest.predicates.evaluation import Evaluation
@@ -77,6 +78,8 @@ def subjects(predicate: Predicate, fields: dict[str, Any]) -> list[dict[str, Any
                 digests["weights"] = predicate.model.weights.dir_hash
         case Evidence():
             digests = {predicate.about_kind: predicate.about}
+        case Reproduction():
+            digests = {"evaluation": predicate.about}
         case KeyChange():
             digests = {"key": hashlib.sha256(predicate.statement_key.encode()).hexdigest()}
         case _:

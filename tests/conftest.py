@@ -2,6 +2,8 @@ import pytest
 
 from tests.world import World
 
+pytest_plugins = ["tests.browser", "tests.postgres"]
+
 
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path_factory, monkeypatch):

@@ -147,6 +147,9 @@ def _check_results(results: Results, evaluation: Evaluation, lookup: Lookup, *, 
         _require(results.claims == check_claims(claims, definition, results), "a claim is misjudged")
         _check_bar(results, definition)
         _check_transcript_sum(results, definition)
+    else:
+        more = results.domains or results.claims or results.bar or results.samples
+        _require(not more, "a ladder's step holds more than a headline")
 
 
 def _check_bar(results: Results, definition: Definition) -> None:

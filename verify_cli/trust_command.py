@@ -8,6 +8,7 @@ from attest.encoding import read_json
 from attest.errors import AttestError, Rejected, Unreadable
 from attest.trust import ListedKey, Trust
 from verify_cli import trust_store
+from verify_cli.badge import record_in
 from verify_cli.files import read_source
 from verify_cli.text import printable
 
@@ -16,7 +17,9 @@ def run(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="verify trust", description="Say which evaluators you trust.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    add = commands.add_parser("add", help="trust the keys in a trust file, or those that a record carries")
+    add = commands.add_parser(
+        "add", help="trust the keys in a trust file, or those that a record or badge carries"
+    )
     add.add_argument("source", metavar="FILE|URL")
     add.add_argument("--fingerprint", help="refuse unless the keys have this fingerprint")
     add.add_argument(
@@ -55,7 +58,7 @@ def _add(arguments: argparse.Namespace) -> None:
 
 def _read_keys(source: str) -> Trust:
     try:
-        document = read_json(read_source(source))
+        document = read_json(record_in(read_source(source)))
         is_record = isinstance(document, dict) and "entries" in document
         return Trust.from_json(document.get("issuer") if is_record else document)
     except AttestError as error:

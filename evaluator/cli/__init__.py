@@ -9,7 +9,21 @@ from typing import Annotated
 import typer
 
 from attest.errors import AttestError
-from evaluator.cli import benchmarks, records, runs, setup
+from evaluator.cli import (
+    badges,
+    benchmarks,
+    compare,
+    grader_audit,
+    records,
+    rounds,
+    runs,
+    service,
+    setup,
+    spot_checks,
+    statistics,
+    upkeep,
+    witness,
+)
 from evaluator.cli.terminal import complain
 from evaluator.errors import EvaluatorFault, Refusal
 from ledger.errors import LedgerError
@@ -25,9 +39,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 benchmark = typer.Typer(help="Add and look after benchmarks.", no_args_is_help=True)
-benchmark.add_typer(benchmarks.commands)
+for module in (benchmarks, grader_audit, statistics, rounds):
+    benchmark.add_typer(module.commands)
 app.add_typer(benchmark, name="benchmark")
-for module in (setup, runs, records):
+for module in (setup, runs, records, badges, compare, upkeep, witness, spot_checks, service):
     app.add_typer(module.commands)
 
 

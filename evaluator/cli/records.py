@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from evaluator.cli.common import HomeOption, JsonOption, open_home
-from evaluator.cli.terminal import note, say_json, say_table
+from evaluator.cli.terminal import TerminalProgress, note, say_json, say_table
 from verify_cli.files import write_whole
 
 commands = typer.Typer()
@@ -61,7 +61,7 @@ def record(
     from evaluator.records import issue_record, resolve_id
 
     opened = open_home(home)
-    issued = issue_record(opened, resolve_id(opened, statement_id))
+    issued = issue_record(opened, resolve_id(opened, statement_id), TerminalProgress())
     if output is None:
         sys.stdout.buffer.write(issued.data)
     else:

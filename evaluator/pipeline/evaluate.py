@@ -43,7 +43,7 @@ def evaluate(
     statement_id = finish(home, admitted.run, sandbox, progress) if admitted.run else admitted.submission
 
     # 7. Write the record, and verify it before handing it out.
-    return issue_record(home, statement_id)
+    return issue_record(home, statement_id, progress)
 
 
 def finish(

@@ -9,7 +9,6 @@ import pytest
 from ledger.export import export_log
 from ledger.store import Log, open_database
 from tests.ledger.support import LOG, append, entries
-from tests.postgres import postgres_server, postgres_url  # noqa: F401
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint perf verifier
+
+demo: .venv/product
+	$(BIN)/evaluator demo
+
+test: .venv/tools
+	$(BIN)/pytest -n auto
+
+lint: .venv/tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/product: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/tools: .venv/product
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

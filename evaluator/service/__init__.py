@@ -1,0 +1,1 @@
+"""`evaluator serve`: remote submissions, their queue and its workers."""

@@ -1,0 +1,63 @@
+"""The product as users get it: installed outside the checkout, from a wheel or a git URL."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import uv
+
+from tests.needs import ROOT, absent, program
+from tests.world import need_sandbox
+
+UV = uv.find_uv_bin()
+
+
+def install(folder, *commands):
+    """A new virtual environment's bin folder, after `uv pip install` with each list of arguments."""
+    subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, folder], check=True)
+    for arguments in commands:
+        done = subprocess.run(
+            [UV, "pip", "install", "--python", folder, *arguments], capture_output=True, text=True
+        )
+        if done.returncode:
+            absent(f"packages cannot be installed here: {done.stderr}")
+    return folder / "bin"
+
+
+def demo(programs, folder, **environment):
+    need_sandbox()
+    command = [programs / "evaluator", "demo", "here"]
+    done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.index("VERIFIED") < done.stdout.index("REJECTED")
+    return json.loads((folder / "here/record.json").read_text())["entries"][0]["statement"]["predicate"]
+
+
+def test_from_a_wheel_without_bubblewrap_then_verified_with_two_libraries(tmp_path):
+    subprocess.run([UV, "build", "--quiet", "--out-dir", tmp_path, ROOT], check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    (tmp_path / "path").mkdir()
+    (tmp_path / "path/git").symlink_to(program("git"))
+    evaluation = demo(install(tmp_path / "full", [wheel]), tmp_path, PATH=str(tmp_path / "path"))
+    assert evaluation["conditions"]["sandbox"] == "landlock"
+
+    verify = install(tmp_path / "small", ["--no-deps", wheel], ["pynacl", "msgspec"]) / "verify"
+    for name, code in (("record.json", 0), ("badge.svg", 0), ("forged.json", 1)):
+        done = subprocess.run(
+            [verify, name, "--trust", "home/trust.json"], cwd=tmp_path / "here", capture_output=True
+        )
+        assert (done.returncode, done.stderr) == (code, b"")
+    shutil.rmtree(tmp_path / "full")
+
+
+def test_from_a_git_url_with_bubblewrap(tmp_path):
+    program("bwrap")
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is no git checkout")
+    evaluation = demo(install(tmp_path / "full", [f"git+{ROOT.as_uri()}"]), tmp_path)
+    assert evaluation["conditions"]["sandbox"] == "bubblewrap"
+    assert evaluation["results"]["transcript"]["sum"] > 570  # of 600
+    shutil.rmtree(tmp_path / "full")
