@@ -1,5 +1,6 @@
 """From what a submitter asks for to what will run."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -119,6 +120,6 @@ def _environment(
         return from_folder(name, offered[name], store, sandbox, progress)
     if manifest.requirements is not None:
         return from_requirements(checkout, manifest.requirements, store, sandbox, progress)
-    if (checkout.tree.path / checkout.name("requirements.txt")).is_file():
+    if os.path.lexists(checkout.tree.path / checkout.name("requirements.txt")):
         progress.warn('requirements.txt is not installed. To use it, set requirements = "requirements.txt".')
     return None, None

@@ -1,7 +1,7 @@
 """What a folder of installed packages holds. It is read as data: nothing in it is imported."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from email.parser import BytesHeaderParser
 from functools import cache
 from pathlib import Path
@@ -18,7 +18,10 @@ from evaluator.submission.requirements import Pin, how_to_pin
 
 MAX_PACKAGE_LIST_BYTES = 24_000  # as JSON, in the evaluation statement
 MAX_METADATA_BYTES = 1 << 20
+MAX_DEPENDENCY_STEPS = 200_000  # a package's dependencies count once for each of its extras in use
 
+# pip freeze and pip-compile leave these out on purpose, and few packages that ask for them import them.
+_INSTALLERS = frozenset({"pip", "setuptools", "wheel"})
 _INFO_FOLDER = re.compile(r"([\w.]+)-([\w.!+]+)(-py[\d.]+)?\.(dist|egg)-info", re.ASCII)
 # A script's first line, or the three with which a shell starts an interpreter that has an awkward path.
 _INTERPRETER = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|/.*python[\w.]*)\n")
@@ -36,18 +39,17 @@ def check_complete(folder: Path, pins: Sequence[Pin], file: str, warn: Callable[
     found = _installed(folder)
     if [package.name for package, _ in found] != [pin.name for pin in pins]:
         raise Refusal(f"{file}: a wheel installs the metadata of another package. Remove that wheel's pin.")
-    installed = {package.name: (package.version, info) for package, info in found}
+    versions = {pin.name: pin.version for pin in pins}
+    declared = {package.name: _headers(info / "METADATA", "Requires-Dist") for package, info in found}
     missing: dict[str, str] = {}
-    wanted = [(pin.name, extra) for pin in pins for extra in ("", *sorted(pin.extras))]
-    for name, extra in wanted:  # grows as packages ask for each other's extras
-        for need in _needs(installed[name][1], extra):
-            needed = canonicalize_name(need.name)
-            if needed not in installed:
-                missing.setdefault(needed, name)
-                continue
-            wanted += [(needed, more) for more in sorted(need.extras) if (needed, more) not in wanted]
-            if not extra and not need.specifier.contains(installed[needed][0], prereleases=True):
-                warn(f"{file}: {name} asks for {needed}{need.specifier}, but gets {installed[needed][0]}.")
+    for name, need in _dependencies(pins, declared):
+        needed = canonicalize_name(need.name)
+        if needed not in versions:
+            missing.setdefault(needed, name)
+        elif not need.specifier.contains(versions[needed], prereleases=True):
+            warn(f"{file}: {name} asks for {needed}{need.specifier}, but gets {versions[needed]}.")
+    for tool in sorted(_INSTALLERS & missing.keys()):
+        warn(f"{file} leaves out {tool}, which {missing.pop(tool)} asks for. Pin it if an import fails.")
     if missing:
         raise Refusal(
             f"{file} leaves out {listed(list(missing))}, needed by {listed(sorted(set(missing.values())))}.\n"
@@ -94,16 +96,32 @@ def _installed(folder: Path) -> list[tuple[Package, Path]]:
     return sorted(found, key=lambda pair: (pair[0].name, pair[0].version))
 
 
-def _needs(info: Path, extra: str) -> Iterator[Requirement]:
-    for text in _headers(info / "METADATA", "Requires-Dist"):
-        try:
-            need = Requirement(text)
-            if need.marker is None or need.marker.evaluate({"extra": extra}):
-                yield need
-        except (ValueError, KeyError, RecursionError):
-            raise Refusal(
-                f"{info.name} has the unreadable dependency {quoted(text)}. Pin a later release."
-            ) from None
+def _dependencies(pins: Sequence[Pin], declared: Mapping[str, list[str]]) -> list[tuple[str, Requirement]]:
+    """Who needs what, given the extras that the pins ask for and that packages ask of each other."""
+    found: dict[tuple[str, Requirement], None] = {}
+    pending = [(pin.name, extra) for pin in pins for extra in ("", *sorted(pin.extras))]
+    done: set[tuple[str, str]] = set()
+    steps = 0
+    for name, extra in pending:  # grows
+        if name not in declared or (name, extra) in done:
+            continue
+        done.add((name, extra))
+        steps += len(declared[name])
+        if steps + len(pending) > MAX_DEPENDENCY_STEPS:
+            raise Refusal(f"{name} takes the dependencies past {MAX_DEPENDENCY_STEPS:,}. Remove its pin.")
+        for text in declared[name]:
+            if need := _need(name, text, extra):
+                found[name, need] = None
+                pending += [(canonicalize_name(need.name), more) for more in sorted(need.extras)]
+    return list(found)
+
+
+def _need(name: str, text: str, extra: str) -> Requirement | None:
+    try:
+        need = Requirement(text)
+        return need if need.marker is None or need.marker.evaluate({"extra": extra}) else None
+    except (ValueError, KeyError, RecursionError):
+        raise Refusal(f"{name} has the unreadable dependency {quoted(text)}. Pin a later release.") from None
 
 
 def _headers(path: Path, name: str) -> list[str]:

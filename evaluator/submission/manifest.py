@@ -24,7 +24,8 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
 def _plain_name(text: str) -> str:
-    if not (text.strip() and text.isprintable() and len(text) <= MAX_NAME_CHARACTERS):
+    visible = re.sub("[\u00a0\u200c\u200d]", "", text)  # no-break spaces and joiners occur in real names
+    if not (visible.strip() and visible.isprintable() and len(text) <= MAX_NAME_CHARACTERS):
         raise ValueError(f"must be one line of 1 to {MAX_NAME_CHARACTERS} printable characters")
     return text
 

@@ -30,12 +30,13 @@ class Checkout:
     def find(self, name: str) -> Path | None:
         """Where a path in the commit is stored. The host must never follow a link out of the commit."""
         try:
-            path = Path(os.path.realpath(self.tree.path / name))
-            if not path.is_relative_to(self.tree.path):
-                raise Refusal(f"{name!r} leads out of the commit. Commit the file itself, and name that.")
-            return path if path.exists() else None
-        except (OSError, ValueError):  # a name that no file can have
+            # Strictly, or a loop of links would leave the links after it unresolved.
+            path = Path(os.path.realpath(self.tree.path / name, strict=True))
+        except (OSError, ValueError):
             return None
+        if not path.is_relative_to(self.tree.path):
+            raise Refusal(f"{name!r} leads out of the commit. Commit the file itself, and name that.")
+        return path
 
 
 def check_out(repository: str, revision: str, path: str, store: Store, progress: Progress) -> Checkout:

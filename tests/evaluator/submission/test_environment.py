@@ -88,6 +88,20 @@ def test_pins_that_leave_out_a_dependency_are_refused_with_the_command(desk):
     assert desk.refusal().startswith("r.txt leaves out 'engine', needed by 'mid'.\nRun `uv pip compile")
 
 
+def test_a_wheel_cannot_keep_the_host_checking_dependencies(desk):
+    extras = ",".join(f"e{number}" for number in range(1000))
+    desk.publish(wheel("top", "1", requires=[f"top[{extras}]"]))
+    pin(desk, "top==1\n")
+    assert "past 200,000" in desk.refusal()
+
+
+def test_setuptools_may_be_left_out_as_pip_freeze_does(desk):
+    desk.publish(wheel("top", "1", requires=["setuptools"]))
+    pin(desk, "top==1\n")
+    assert desk.prepare().environment.packages == (Package("top", "1"),)
+    assert desk.warnings[0].startswith("r.txt leaves out setuptools")
+
+
 def test_a_pin_outside_the_range_asked_for_earns_a_warning(desk):
     desk.publish(wheel("top", "1", requires=["base>=2"]))
     desk.publish(wheel("base", "1"))

@@ -80,6 +80,11 @@ def test_a_bad_manifest_is_refused_by_its_path_in_the_commit(desk, text, expecte
     assert expected in message
 
 
+def test_a_name_may_hold_no_break_spaces_and_joiners(desk):
+    desk.commit(manifest='[model]\nname = "tiny\\u00a0\\U0001F469\\u200d\\U0001F4BB"\n')
+    assert desk.prepare().model.name == "tiny\u00a0\U0001f469\u200d\U0001f4bb"
+
+
 def test_a_requirements_file_that_is_not_named_earns_a_warning(desk):
     desk.commit({"requirements.txt": "numpy\n"})
     assert desk.prepare().environment is None

@@ -200,6 +200,14 @@ def test_the_host_follows_no_link_out_of_the_commit(desk):
     assert desk.refusal().startswith("'submission.toml' leads out of the commit")
 
 
+def test_a_loop_of_links_does_not_hide_the_way_out(desk):
+    secret = write(desk.folder, {"secret.toml": MANIFEST}) / "secret.toml"
+    for name, target in {"loop": "loop", "out": secret, "submission.toml": "loop/../out"}.items():
+        (write(desk.repo, {}) / name).symlink_to(target)
+    commit(desk.repo, {})
+    assert "submission.toml" in desk.refusal()
+
+
 def test_a_machine_without_git_is_told_so(desk, monkeypatch):
     desk.commit()
     monkeypatch.setenv("PATH", str(desk.folder))
