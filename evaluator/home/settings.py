@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from evaluator.reading.manifests import Manifest
+from evaluator.service.settings import ServiceSettings
 
 SETTINGS_FILE = "settings.toml"
 
@@ -13,6 +14,7 @@ SETTINGS_FILE = "settings.toml"
 class Settings(Manifest):
     database: str | None = None  # a URL; by default SQLite in the home
     environments: dict[str, Path] = Field(default_factory=dict)
+    service: ServiceSettings = ServiceSettings()
 
 
 def initial_settings(database: str | None) -> str:
