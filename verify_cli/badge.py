@@ -46,7 +46,5 @@ def _badge_text(data: bytes) -> str | None:
     """Markup, less what editors and shells change in saving it. None for anything else."""
     if len(data) > MAX_FILE_BYTES:
         return None  # it may have been cut short in reading; the JSON reader names the limit
-    text = data.decode(json.detect_encoding(data), "replace")
-    if not text.lstrip(" \t\r\n").startswith("<"):
-        return None
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
+    text = data.decode(json.detect_encoding(data), "replace").strip(" \t\r\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if text.startswith("<") else None
