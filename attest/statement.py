@@ -9,7 +9,7 @@ import msgspec
 from attest.encoding import canonical, digest
 from attest.errors import Rejected, Undecided
 from attest.predicates import KINDS
-from attest.predicates.audits import Reproduction
+from attest.predicates.audits import Opening, Reproduction
 from attest.predicates.base import Evidence, Predicate
 from attest.predicates.benchmark import Benchmark, Form
 from attest.predicates.evaluation import Evaluation
@@ -99,6 +99,8 @@ def rests_on(predicate: Predicate) -> list[tuple[str, str]]:
             cited = [("submission", predicate.submission), ("form", predicate.form)]
         case Release():
             cited = [("evaluation", predicate.about), ("freeze", predicate.freeze)]
+        case Opening():
+            cited = [("evaluation", predicate.about), ("release", predicate.release)]
         case Evidence():
             cited = [(predicate.about_kind, predicate.about)]
     return [(kind, cited_id) for kind, cited_id in cited if cited_id]

@@ -10,15 +10,18 @@ from typing import Any
 
 from attest.commitments import commit_to_findings, commit_to_salt, experiment_id
 from attest.errors import Rejected
+from attest.predicates.audits import Opening, Reproduction
 from attest.predicates.benchmark import Definition, Form
 from attest.predicates.evaluation import Evaluation, Results
 from attest.predicates.rounds import Freeze, Release, Retirement
 from attest.predicates.submission import Submission
 from attest.scores import advantage, check_claims, decimal_text
+from attest.selection import opening_cap, select_positions
 from attest.statement import rests_on
 from verify_cli.authenticate import Logged
 
 Lookup = Callable[[str], Logged[Any]]  # raises KeyError for an id that it does not hold
+_WITHDRAWN_FINDING = ("retraction", "reproduction")
 
 
 def check_rules(entry: Logged[Any], lookup: Lookup) -> None:
@@ -29,7 +32,9 @@ def check_rules(entry: Logged[Any], lookup: Lookup) -> None:
             cited = lookup(cited_id)
         except KeyError:
             raise Rejected(f"the {kind} that the {predicate.kind} cites is missing") from None
-        _require(cited.predicate.kind == kind, f"what the {predicate.kind} cites as its {kind} is none")
+        # An auditor withdraws its findings in the way that an evaluator withdraws a score.
+        fits = cited.predicate.kind == kind or (predicate.kind, cited.predicate.kind) == _WITHDRAWN_FINDING
+        _require(fits, f"what the {predicate.kind} cites as its {kind} is none")
         _require(cited.index < entry.index, f"the {predicate.kind} was logged before its {kind}")
     match predicate:
         case Form():
@@ -44,6 +49,10 @@ def check_rules(entry: Logged[Any], lookup: Lookup) -> None:
             _require(predicate.log_size == entry.index, "the freeze does not cite the log just before it")
         case Release():
             _check_release(entry, lookup)
+        case Opening():
+            _check_opening(predicate, lookup)
+        case Reproduction():
+            _check_reproduction(predicate)
         case Retirement(generator_salt=str(salt)):
             generator = _definition(lookup(predicate.about).predicate, lookup).forms.generator
             _require(
@@ -129,6 +138,36 @@ def _check_release(entry: Logged[Release], lookup: Lookup) -> None:
         _check_results(results, evaluation, lookup, whole=True)
         step = evaluation.results
         _require(not step or step.metrics[0].value == results.metrics[0].value, "the release belies its step")
+
+
+def _check_opening(opening: Opening, lookup: Lookup) -> None:
+    evaluation: Evaluation = lookup(opening.about).predicate
+    results = evaluation.results
+    if opening.release:
+        release: Release = lookup(opening.release).predicate
+        _require(release.about == opening.about, "the opening cites another evaluation's release")
+        results = release.findings.results
+    _require(bool(results and results.transcript), "the opening is of a result that is withheld or absent")
+    form: Form = lookup(evaluation.form).predicate
+    selected = select_positions(opening.challenge, len(opening.positions), form.items)
+    _require(opening.positions == selected, "the opened items are not those that the challenge selects")
+    least = max(len(selected), evaluation.opened)
+    _require(least <= opening.spent <= form.items, "the opening miscounts the items revealed so far")
+    cap = opening_cap(_definition(form, lookup).policy, form.items)
+    _require(opening.spent <= cap, "more items were opened than the benchmark allows")
+
+
+def _check_reproduction(reproduction: Reproduction) -> None:
+    rerun, check = reproduction.rerun, reproduction.spot_check
+    is_one_check = (rerun is None) != (reproduction.demand is None) and not (rerun and check)
+    _require(is_one_check, "the reproduction is not of one re-run or one demand")
+    if rerun:
+        scored = rerun.outcome == "reproduced"
+        _require(scored == (rerun.results is not None), "the re-run's results belie its outcome")
+    possible = ("agrees", "disagrees") if rerun else (check.finding if check else "unanswered",)
+    _require(reproduction.finding in possible, "the finding is not what the reproduction reports")
+    ran = rerun or (check and check.different_predictions is not None)
+    _require(not ran or reproduction.conditions is not None, "a reproduction that ran names no sandbox")
 
 
 def _check_results(results: Results, evaluation: Evaluation, lookup: Lookup, *, whole: bool) -> None:

@@ -1,0 +1,28 @@
+"""Which items a spot check reveals. Neither the evaluator nor the record has a say in it."""
+
+import hashlib
+
+from attest.items import derive
+from attest.predicates.benchmark import Policy
+
+
+def challenge_for(evaluation_id: str, nonce: str) -> str:
+    return derive(bytes.fromhex(evaluation_id), "challenge", nonce).hex()
+
+
+def select_positions(challenge: str, count: int, size: int) -> tuple[int, ...]:
+    """The first `count` places of a Fisher-Yates shuffle of range(size).
+
+    A smaller count gives the start of a larger one's, so whoever chooses the count cannot choose the items.
+    """
+    seed, moved, drawn = bytes.fromhex(challenge), dict[int, int](), []
+    for place in range(min(count, size)):
+        other = place + int.from_bytes(hashlib.sha256(seed + place.to_bytes(8)).digest()) % (size - place)
+        drawn.append(moved.get(other, other))
+        moved[other] = moved.get(place, place)
+    return tuple(drawn)
+
+
+def opening_cap(policy: Policy, size: int) -> int:
+    """How many distinct items of a form may ever be revealed."""
+    return size // 5 if policy.openings is None else policy.openings
