@@ -15,12 +15,14 @@ from evaluator.benchmark.leaks import leaks
 from evaluator.benchmark.manifest import MANIFEST_NAME, MAX_DOMAINS, BenchmarkManifest
 from evaluator.errors import Refusal
 from evaluator.grading.answers import Exact
+from evaluator.grading.equipment import pin_grader
 from evaluator.grading.summary import most_bytes
 from evaluator.progress import Progress
 from evaluator.reading.manifests import read_manifest
 from evaluator.reading.names import folded
 from evaluator.reading.rows import is_table
 from evaluator.reading.wording import listed, quoted
+from evaluator.sandbox import runtime
 
 MAX_DOMAIN_CHARACTERS = 100
 # A log entry holds 65,535 bytes, in base64. This leaves 12,000 for the rest of an evaluation.
@@ -30,12 +32,22 @@ MAX_COMPARED_CLASSES = 1000  # more labels than this are free answers, not class
 
 
 @dataclass(frozen=True)
-class BenchmarkFolder:
-    folder: Path
-    definition: Definition
+class ItemSet:
     items: list[Item]  # in the file's order
     from_table: bool
+
+
+@dataclass(frozen=True)
+class BenchmarkFolder:
+    folder: Path
+    manifest: BenchmarkManifest
+    definition: Definition  # without any generator, whose salt only a home can choose
+    items: list[Item]  # in the file's order: one form's, a whole bank's, or none
+    from_table: bool
+    items_file: Path | None
     public_files: Path | None
+    grader_folder: Path | None
+    generator: Path | None
 
 
 def load_benchmark(folder: Path, progress: Progress) -> BenchmarkFolder:
@@ -43,38 +55,93 @@ def load_benchmark(folder: Path, progress: Progress) -> BenchmarkFolder:
         folder = folder.parent
     source = folder / MANIFEST_NAME
     manifest = read_manifest(source, BenchmarkManifest)
-    definition = manifest.definition()
 
-    items_file = _path(folder, manifest.items.file)
-    if not items_file.is_file():
-        raise Refusal(
-            f"{source}: items.file is {quoted(manifest.items.file)}, and {folder} has no such file."
-        )
-    public_files = None
+    items_file = public_files = generator = None
+    if manifest.items.file is not None:
+        items_file = _path(folder, manifest.items.file)
+        if not items_file.is_file():
+            raise Refusal(
+                f"{source}: items.file is {quoted(manifest.items.file)}, and {folder} has no such file."
+            )
     if manifest.items.public_files is not None:
-        public_files = _path(folder, manifest.items.public_files)
-        _check_public_files(public_files, items_file, source)
+        public_files = _folder(source, "items.public_files", manifest.items.public_files)
+        if items_file:
+            check_public_files(public_files, items_file, source)
+    if manifest.forms.generator:
+        generator = _folder(source, "forms.generator.folder", manifest.forms.generator.folder)
+        if any(path and path.resolve().is_relative_to(generator.resolve()) for path in (source, items_file)):
+            raise Refusal(
+                f"{source}: forms.generator.folder holds this file or the items, and its digest is "
+                "published. Keep the generator in a folder of its own."
+            )
+    definition, grader = pin_grader(manifest.definition(), manifest.grader.own_folder(), source, items_file)
 
-    items = read_items(items_file, manifest, progress)
+    found = ItemSet([], from_table=False)
+    if items_file:
+        found = read_item_set(items_file, manifest, progress, source=source, is_bank=manifest.forms.bank)
+    else:  # the blueprint is all that is known of the forms to come, and it can never be changed
+        _check_domains(_planned(definition), definition, source)
+    return BenchmarkFolder(
+        folder,
+        manifest,
+        definition,
+        found.items,
+        found.from_table,
+        items_file,
+        public_files,
+        grader,
+        generator,
+    )
+
+
+def read_item_set(
+    file: Path,
+    manifest: BenchmarkManifest,
+    progress: Progress,
+    *,
+    source: Path | None = None,
+    is_bank: bool = False,
+) -> ItemSet:
+    """One form's items, or a bank's. A disagreement with the manifest is blamed on `source`, or the file."""
+    definition, items = manifest.definition(), read_items(file, manifest, progress)
     domains = Counter(item.domain for item in items if item.domain is not None)
-    _check_domains(domains, definition, source)
-    _check_blueprint(domains, definition, source)
+    in_a_form = _planned(definition) if is_bank else domains
+    _check_domains(in_a_form, definition, source or file)
+    _check_blueprint(domains, definition, source or file, is_bank=is_bank)
     for warning in (
         *_misspellings(items, domains, manifest),
-        *_exposures(domains, manifest),
+        *_exposures(in_a_form, manifest),
         *leaks(items, definition),
     ):
         progress.warn(warning)
-    return BenchmarkFolder(folder, definition, items, is_table(items_file.name), public_files)
+    return ItemSet(items, is_table(file.name))
+
+
+def check_out_of_reach(items_file: Path, definition: Definition) -> None:
+    """A run hides the home's copy of the items, but knows nothing of the file that they were read from."""
+    shared = runtime.shared(runtime.base_interpreter())
+    real = items_file.resolve()
+    if definition.visibility == "public" or any(map(real.is_relative_to, runtime.hidden(shared, ()))):
+        return
+    for folder in filter(real.is_relative_to, shared):
+        raise Refusal(
+            f"{real} holds private labels, and every sandbox can read {folder}. "
+            "Move the file elsewhere, and leave no copy there."
+        )
+
+
+def _folder(source: Path, key: str, written: str) -> Path:
+    folder = _path(source.parent, written)
+    if not folder.is_dir():
+        raise Refusal(f"{source}: {key} is {folder}, which is no folder. Check the path.")
+    return folder
 
 
 def _path(folder: Path, written: str) -> Path:
     return folder / written.replace("\\", "/")  # as typed on Windows
 
 
-def _check_public_files(public_files: Path, items_file: Path, source: Path) -> None:
-    if not public_files.is_dir():
-        raise Refusal(f"{source}: items.public_files is {public_files}, which is no folder. Check the path.")
+def check_public_files(public_files: Path, items_file: Path, source: Path) -> None:
     real_items = items_file.resolve()
     try:
         for path in (public_files, *public_files.rglob("*")):
@@ -104,12 +171,15 @@ def _check_domains(domains: Counter[str], definition: Definition, source: Path) 
         )
 
 
-def _check_blueprint(domains: Counter[str], definition: Definition, source: Path) -> None:
-    if not definition.blueprint or not definition.blueprint.domains:
-        return
-    planned = Counter({domain.name: domain.items for domain in definition.blueprint.domains})
-    for name in sorted(planned | domains):
-        if planned[name] != domains[name]:
+def _planned(definition: Definition) -> Counter[str]:
+    domains = definition.blueprint.domains if definition.blueprint else ()
+    return Counter({domain.name: domain.items for domain in domains})
+
+
+def _check_blueprint(domains: Counter[str], definition: Definition, source: Path, *, is_bank: bool) -> None:
+    planned = _planned(definition)
+    for name in sorted(planned | domains) if planned else ():
+        if planned[name] != domains[name] and not (is_bank and 0 < planned[name] < domains[name]):
             raise Refusal(
                 f"{source}: blueprint.domains gives {quoted(name)} {planned[name]:,} items, "
                 f"and the items file has {domains[name]:,}. Correct one of them."

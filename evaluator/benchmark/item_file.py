@@ -78,6 +78,7 @@ class _Collector:
     def __init__(self, manifest: BenchmarkManifest) -> None:
         self.items: list[Item] = []
         self.doubts: dict[str, str] = {}  # the first of each kind
+        self._grader = manifest.grader
         self._lines: dict[str, int] = {}
         self._first_fields: tuple[str, ...] = ()
         self._first_inputs: dict[str, str] = {}
@@ -94,6 +95,7 @@ class _Collector:
             layout = self._layout(tuple(row))
             item = _item(len(self.items), row, layout)
             doubt = self._doubt_about(item.label)
+            _check_item(self._grader, item)
         except BadRows as error:
             raise BadRows(line, str(error)) from None
         if item.id in self._lines:
@@ -158,6 +160,13 @@ def _doubt_about(grader: Grader, label: str) -> str | None:
     except ValueError as error:
         raise BadRows(None, f"the label {quoted(label)} {error}.") from None
     return doubt and f"the label {quoted(label)} {doubt}."
+
+
+def _check_item(grader: Grader, item: Item) -> None:
+    try:
+        grader.check_item(item)
+    except ValueError as error:
+        raise BadRows(None, str(error)) from None
 
 
 def _layout(manifest: BenchmarkManifest, unmatched: set[str], fields: tuple[str, ...]) -> _Layout:

@@ -5,15 +5,25 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
 
 from attest.predicates import benchmark
 from evaluator.grading.base import PASS_AT_K, Grader
 from evaluator.grading.graders import GRADERS
-from evaluator.grading.metrics import k_of, metric_named
+from evaluator.grading.metrics import Pooled, k_of, metric_named
 from evaluator.reading.manifests import BadKey, Manifest
 from evaluator.reading.names import folded
+from evaluator.reading.quantities import memory_bytes, milliseconds
 from evaluator.reading.wording import listed, quoted, suggestion
+from evaluator.submission.manifest import checked_command
 
 MANIFEST_NAME = "benchmark.toml"
 
@@ -25,11 +35,11 @@ MAX_RUNS = 10
 MAX_DECIMALS = 12
 MAX_SEED = 2**32 - 1  # what NumPy and scikit-learn accept
 DEFAULT_DECIMALS = {"private": 4, "public": 6}
+MAX_COUNT = 10**9  # of attempts, runs or openings
+MAX_BEACON_CHARACTERS = 300
 
-_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
-_BYTES = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "tib": 2**40}
-TIME_LIMITS_MS = range(100, 30 * _MILLISECONDS["d"] + 1)
-MEMORY_LIMITS_BYTES = range(16 * _BYTES["mib"], 64 * _BYTES["tib"] + 1)
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+MAX_PERIOD_SECONDS = 3660 * _SECONDS["d"]
 
 
 def _name(value: Any) -> str:
@@ -51,25 +61,12 @@ def _decimal(value: Any) -> str:
     raise ValueError('must be a decimal number with a point, such as "0.90"')
 
 
-def _quantity(value: Any, units: dict[str, int], allowed: range, expected: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,6})?) ?([a-z]+)", str(value).strip().lower())
-    if (
-        not found
-        or found[2] not in units
-        or (amount := int(Decimal(found[1]) * units[found[2]])) not in allowed
-    ):
-        raise ValueError(f"must be {expected}")
-    return amount
-
-
-def _milliseconds(value: Any) -> int:
-    expected = 'a time with its unit, from "100ms" to "30d", such as "90s", "10m" or "2h"'
-    return _quantity(value, _MILLISECONDS, TIME_LIMITS_MS, expected)
-
-
-def _bytes(value: Any) -> int:
-    expected = 'a size with its unit, from "16MiB" to "64TiB", such as "512MiB", "4GiB" or "4GB"'
-    return _quantity(value, _BYTES, MEMORY_LIMITS_BYTES, expected)
+def _period(value: Any) -> int:
+    found = re.fullmatch(r"([0-9]{1,10}) ?([a-z]+)", str(value).strip().lower())
+    seconds = int(found[1]) * _SECONDS.get(found[2], 0) if found else 0
+    if not 0 < seconds <= MAX_PERIOD_SECONDS:
+        raise ValueError('must be a whole time with its unit, from "1s" to "3660d", such as "24h" or "7d"')
+    return seconds
 
 
 def _encoding(name: str) -> str:
@@ -83,10 +80,11 @@ def _encoding(name: str) -> str:
 Name = Annotated[str, BeforeValidator(_name)]
 DecimalText = Annotated[str, BeforeValidator(_decimal)]
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Positive = Annotated[StrictInt, Field(ge=1, le=MAX_COUNT)]
 
 
 class ItemsTable(Manifest):
-    file: Text
+    file: Text | None = None  # without one, submissions wait for a form
     id: Text | None = None
     inputs: Annotated[tuple[Text, ...], Field(min_length=1)]
     label: Text
@@ -119,8 +117,8 @@ class ConditionsTable(Manifest):
     runs: Annotated[StrictInt, Field(ge=1, le=MAX_RUNS)] = 2
     tolerance: DecimalText = "0"
     seed: Annotated[StrictInt, Field(ge=0, le=MAX_SEED)] = 0
-    time_limit: Annotated[int, BeforeValidator(_milliseconds)] = _milliseconds("10m")
-    memory: Annotated[int, BeforeValidator(_bytes)] = _bytes("4GiB")
+    time_limit: Annotated[int, BeforeValidator(milliseconds)] = milliseconds("10m")
+    memory: Annotated[int, BeforeValidator(memory_bytes)] = memory_bytes("4GiB")
 
     @model_validator(mode="after")
     def _tolerance_compares_runs(self) -> Self:
@@ -139,9 +137,35 @@ class ConditionsTable(Manifest):
 
 
 class PolicyTable(Manifest):
-    disclosure: Literal["exact"] = "exact"
+    budget: Positive | None = None
+    period: Annotated[int, BeforeValidator(_period)] | None = None
+    disclosure: Literal["exact", "ladder", "sealed"] = "exact"
     decimals: Annotated[StrictInt, Field(ge=0, le=MAX_DECIMALS)] | None = None
     bar: DecimalText | None = None
+    openings: Annotated[StrictInt, Field(ge=0, le=MAX_COUNT)] | None = None
+
+    @model_validator(mode="after")
+    def _period_has_a_budget(self) -> Self:
+        if self.period and not self.budget:
+            raise BadKey("period", "needs policy.budget, the attempts that each period allows")
+        return self
+
+    def recorded(self, visibility: str) -> benchmark.Policy:
+        decimals = DEFAULT_DECIMALS[visibility] if self.decimals is None else self.decimals
+        return benchmark.Policy(self.disclosure, decimals, self.bar, self.budget, self.period, self.openings)
+
+
+class GeneratorTable(Manifest):
+    folder: Text
+    command: Annotated[tuple[str, ...], AfterValidator(checked_command)]
+    beacon: Annotated[Text, Field(max_length=MAX_BEACON_CHARACTERS)] | None = None
+
+
+class FormsTable(Manifest):
+    bank: StrictBool = False
+    runs: Positive | None = None
+    rerun: Literal["best", "latest", "none"] = "latest"
+    generator: GeneratorTable | None = None
 
 
 class BenchmarkManifest(Manifest):
@@ -154,6 +178,7 @@ class BenchmarkManifest(Manifest):
     grader: Grader
     conditions: ConditionsTable = ConditionsTable()
     policy: PolicyTable = PolicyTable()
+    forms: FormsTable = FormsTable()
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -210,8 +235,38 @@ class BenchmarkManifest(Manifest):
             raise BadKey("blueprint.domains", "needs items.domain, the field that gives each item's domain")
         return self
 
+    @model_validator(mode="after")
+    def _scores_can_be_withheld(self) -> Self:
+        disclosure, headline = self.policy.disclosure, self.metrics[0]
+        if disclosure == "ladder" and isinstance(metric_named(headline), Pooled):
+            raise BadKey(
+                "policy.disclosure",
+                f'is "ladder", which needs a headline that is a mean over items, and {headline} is none. '
+                'Put another metric first, or use "sealed"',
+            )
+        if disclosure != "exact" and Decimal(self.conditions.tolerance):
+            raise BadKey(
+                "conditions.tolerance",
+                f'must be 0 with disclosure = "{disclosure}": whether two runs scored alike is published, '
+                "and would tell of the labels",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _forms_can_be_made(self) -> Self:
+        forms, has_items = self.forms, self.items.file is not None
+        if forms.bank and not has_items:
+            raise BadKey("forms.bank", "needs items.file, which holds the bank")
+        if forms.bank and not (self.blueprint and self.blueprint.domains):
+            raise BadKey("forms.bank", "needs blueprint.domains, the items of each domain in one form")
+        if forms.generator and has_items and forms.rerun == "none":
+            raise BadKey("forms.rerun", 'is "none", so nothing would run on the generated form. Use "latest"')
+        if forms.rerun == "best" and self.policy.disclosure == "sealed":
+            raise BadKey("forms.rerun", 'is "best", but a sealed round shows no best score. Use "latest"')
+        return self
+
     def definition(self) -> benchmark.Definition:
-        decimals = DEFAULT_DECIMALS[self.visibility] if self.policy.decimals is None else self.policy.decimals
+        """Still without the digests of a custom grader and a generator, which take more than this file."""
         return benchmark.Definition(
             name=self.name,
             version=self.version,
@@ -221,7 +276,6 @@ class BenchmarkManifest(Manifest):
             grader=self.grader.recorded(),
             metrics=tuple(benchmark.MetricSpec(name, metric_named(name).direction) for name in self.metrics),
             conditions=self.conditions.recorded(),
-            policy=benchmark.Policy(
-                disclosure=self.policy.disclosure, decimals=decimals, bar=self.policy.bar
-            ),
+            policy=self.policy.recorded(self.visibility),
+            forms=benchmark.FormRules(self.forms.rerun, self.forms.runs),
         )

@@ -2,23 +2,31 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 
 from attest.encoding import canonical
-from attest.items import SALT_BYTES, Item, in_input_order, in_tree_order, items_root, opaque_id, public_salt
+from attest.items import (
+    SALT_BYTES,
+    Item,
+    derive,
+    in_input_order,
+    in_tree_order,
+    items_root,
+    opaque_id,
+    public_salt,
+)
 from attest.predicates.benchmark import Definition, DomainCount
+from evaluator.benchmark.folder import ItemSet
 from evaluator.benchmark.inputs import write_inputs
-from evaluator.progress import Progress
 from evaluator.store import Store, Tree
 
 
-@dataclass(frozen=True)
-class Material:
-    """A stored set of items, with all that a form says about it."""
+class Material(msgspec.Struct, frozen=True):
+    """A stored set of items, with all that a form says about it. A bank's spare forms are kept as these."""
 
     salt: bytes
     root: str
@@ -26,8 +34,9 @@ class Material:
     domains: tuple[DomainCount, ...]
     clusters: int | None
     items_blob: str
-    inputs: Tree
-    public_files: Tree | None
+    inputs_tree: str
+    public_tree: str | None
+    public_files: str | None  # the dirHash of that tree
 
 
 def new_salt(definition: Definition, items: Sequence[Item]) -> bytes:
@@ -47,36 +56,37 @@ def write_shown_inputs(
 
 
 def store_material(
-    store: Store,
-    definition: Definition,
-    items: Sequence[Item],
-    progress: Progress,
-    *,
-    salt: bytes,
-    from_table: bool,
-    public_files: Path | None,
+    store: Store, definition: Definition, item_set: ItemSet, public_files: Tree | None
 ) -> Material:
-    with progress.step("Committing to the items"):
-        ordered = in_tree_order(salt, items)
-        root = items_root(salt, ordered)
-        items_blob = store.put(canonical(item) + b"\n" for item in ordered)
-        with store.staging() as folder:
-            write_shown_inputs(folder, definition, salt, items, from_table=from_table)
-            inputs = store.keep(folder)
+    items = item_set.items
+    salt = new_salt(definition, items)
+    ordered = in_tree_order(salt, items)
+    # A blob is named by its hash. Without this line, the name would let anyone confirm a guess at the labels.
+    blinding = derive(salt, "items-blob").hex().encode() + b"\n"
+    items_blob = store.put(chain([blinding], item_lines(ordered)))
+    with store.staging() as folder:
+        write_shown_inputs(folder, definition, salt, items, from_table=item_set.from_table)
+        inputs = store.keep(folder)
     domains = Counter(item.domain for item in items if item.domain is not None)
     return Material(
         salt=salt,
-        root=root,
+        root=items_root(salt, ordered),
         items=len(items),
         domains=tuple(DomainCount(name, count) for name, count in sorted(domains.items())),
         clusters=len({item.cluster for item in items} - {None}) or None,
         items_blob=items_blob,
-        inputs=inputs,
-        public_files=store.copy_tree(public_files, progress) if public_files else None,
+        inputs_tree=inputs.key,
+        public_tree=public_files.key if public_files else None,
+        public_files=public_files.dir_hash if public_files else None,
     )
+
+
+def item_lines(items: Iterable[Item]) -> Iterator[bytes]:
+    return (canonical(item) + b"\n" for item in items)
 
 
 def load_items(store: Store, items_blob: str) -> list[Item]:
     """In the order of `items_root`."""
     with store.open(items_blob) as lines:
+        lines.readline()  # the blinding line
         return list(map(msgspec.json.Decoder(Item).decode, lines))

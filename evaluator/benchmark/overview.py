@@ -3,7 +3,7 @@
 from msgspec import Struct
 from sqlmodel import func, select
 
-from attest.predicates.benchmark import Benchmark, Definition, DomainCount, Form, Policy
+from attest.predicates.benchmark import Benchmark, Definition, DomainCount, Form, FormRules, Policy
 from attest.predicates.rounds import Freeze, Retirement
 from evaluator.benchmark.registry import forms_of
 from evaluator.home import Home
@@ -58,6 +58,13 @@ def overview(home: Home, benchmark_id: str) -> Overview:
         )
 
 
+def is_undefended(definition: Definition) -> bool:
+    """Whether submitters may have any number of exact scores on the private items that will count."""
+    policy, forms = definition.policy, definition.forms
+    is_limited = policy.budget or policy.disclosure != "exact" or forms.runs or forms.generator
+    return definition.visibility == "private" and not is_limited
+
+
 def described(shown: Overview) -> list[tuple[str, str]]:
     """Pairs of label and text. The text is not escaped yet."""
     definition = shown.definition
@@ -79,6 +86,7 @@ def described(shown: Overview) -> list[tuple[str, str]]:
             f"at most {duration(conditions.time_limit_ms)} and {size(conditions.memory_bytes)}",
         ),
         ("Policy", _policy(definition.policy)),
+        ("Forms", _form_rules(definition.forms)),
         *((f"Form {form.number}", _form(form)) for form in shown.forms),
         ("Submissions", f"{shown.submissions:,}" + (", now closed" if shown.frozen else "")),
     ]
@@ -89,7 +97,21 @@ def _policy(policy: Policy) -> str:
     budget = f"{counted(policy.budget, 'attempt')} each" if policy.budget else "no budget"
     period = f" in any {duration(policy.period_seconds * 1000)}" if policy.period_seconds else ""
     bar = f", a bar of {policy.bar}" if policy.bar else ""
-    return f"{budget}{period}, {policy.disclosure} disclosure to {counted(policy.decimals, 'decimal')}{bar}"
+    openings = (
+        "" if policy.openings is None else f", {counted(policy.openings, 'item')} a form for spot checks"
+    )
+    disclosure = f"{policy.disclosure} disclosure to {counted(policy.decimals, 'decimal')}"
+    return f"{budget}{period}, {disclosure}{bar}{openings}"
+
+
+def _form_rules(rules: FormRules) -> str:
+    parts = [f"each serves {counted(rules.runs, 'submission')}"] if rules.runs else []
+    standing = "nothing" if rules.rerun == "none" else f"each submitter's {rules.rerun} submission"
+    parts.append(f"a new one re-runs {standing}")
+    if generator := rules.generator:
+        beacon = f", with the beacon: {generator.beacon}" if generator.beacon else ""
+        parts.append(f"generator {generator.digest[:16]} writes one after the freeze{beacon}")
+    return "; ".join(parts)
 
 
 def _form(form: FormOverview) -> str:

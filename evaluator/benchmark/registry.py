@@ -1,20 +1,26 @@
 """Logging a benchmark with its first form, and finding them again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import msgspec
 from sqlmodel import Session, col, func, select
 
-from attest.items import in_tree_order, items_root
+from attest.items import Item, in_tree_order, items_root
 from attest.predicates.benchmark import Benchmark, Definition, Form
 from attest.statement import Statement
-from evaluator.benchmark.folder import BenchmarkFolder
-from evaluator.benchmark.material import Material, new_salt, store_material
+from evaluator.benchmark.folder import BenchmarkFolder, check_out_of_reach
+from evaluator.benchmark.material import Material
 from evaluator.errors import Refusal
+from evaluator.grading.equipment import folder_digest, store_grader
+from evaluator.holdout.supply import Supply, bank_digest, store_supply, with_generator
+from evaluator.holdout.tables import SpareFormRow, SupplyRow
 from evaluator.home import Home, Writer
 from evaluator.home.tables import BenchmarkRow, FormRow, StatementRow
 from evaluator.progress import Progress
 from evaluator.reading.wording import listed, quoted, suggestion
+from evaluator.store import Tree
 
 
 @dataclass(frozen=True)
@@ -28,24 +34,20 @@ def add_benchmark(home: Home, folder: BenchmarkFolder, progress: Progress) -> Ad
     definition = folder.definition
     with home.reading() as session:
         row = _row(session, definition)
+    if folder.items_file:
+        check_out_of_reach(folder.items_file, definition)
     if row is None:
-        material = store_material(
-            home.store,
-            definition,
-            folder.items,
-            progress,
-            salt=new_salt(definition, folder.items),
-            from_table=folder.from_table,
-            public_files=folder.public_files,
-        )
+        grader = store_grader(home.store, definition, folder.grader_folder, progress)
+        supply = store_supply(home, folder, progress)
         with home.writing() as writer:
             if (row := _row(writer.session, definition)) is None:  # another process may have been first
-                return Added(_log_benchmark(writer, definition, material), is_new=True)
+                return Added(_log_benchmark(writer, supply, grader), is_new=True)
     benchmark = home.statement(row.id, Benchmark)
     if difference := _difference(home, benchmark, folder, progress):
         raise Refusal(
             f"{folder.folder / 'benchmark.toml'}: {definition.title} is already logged, with different "
             f"{difference}. A logged benchmark never changes: give this one a new `version`."
+            + (" For a further form, use `evaluator benchmark renew`." if difference == "items" else "")
         )
     return Added(benchmark, is_new=False)
 
@@ -69,7 +71,7 @@ def log_form(
         items=material.items,
         domains=material.domains,
         clusters=material.clusters,
-        public_files=material.public_files.dir_hash if material.public_files else None,
+        public_files=material.public_files,
         origin=origin,
         freeze=freeze,
         beacon=beacon,
@@ -80,8 +82,8 @@ def log_form(
         number=form.number,
         salt=material.salt,
         items_blob=material.items_blob,
-        inputs_tree=material.inputs.key,
-        public_tree=material.public_files.key if material.public_files else None,
+        inputs_tree=material.inputs_tree,
+        public_tree=material.public_tree,
     )
     writer.session.add(row)
     return row
@@ -117,6 +119,27 @@ def forms_of(session: Session, benchmark: str) -> list[FormRow]:
     )
 
 
+def form_holding(home: Home, forms: Sequence[FormRow], items: Sequence[Item]) -> FormRow | None:
+    """The form whose items are exactly these."""
+    for row in forms:
+        form = home.statement(row.id, Form).predicate
+        if form.items == len(items) and form.items_root == items_root(
+            row.salt, in_tree_order(row.salt, items)
+        ):
+            return row
+    return None
+
+
+def changed_rule(logged: Definition, folder: BenchmarkFolder) -> str | None:
+    """The first part of a logged definition that the folder has otherwise."""
+    written = folder.definition
+    if folder.generator:
+        commitment = logged.forms.generator.salt_commitment if logged.forms.generator else ""
+        written = with_generator(folder, folder_digest(folder.generator), commitment)
+    changed = (name for name in logged.__struct_fields__ if getattr(logged, name) != getattr(written, name))
+    return next((f"`{name}`" for name in changed), None)
+
+
 def _row(session: Session, definition: Definition) -> BenchmarkRow | None:
     query = select(BenchmarkRow).where(
         BenchmarkRow.name == definition.name, BenchmarkRow.version == definition.version
@@ -126,26 +149,40 @@ def _row(session: Session, definition: Definition) -> BenchmarkRow | None:
     return row
 
 
-def _log_benchmark(writer: Writer, definition: Definition, material: Material) -> Statement[Benchmark]:
+def _log_benchmark(writer: Writer, supply: Supply, grader: Tree | None) -> Statement[Benchmark]:
+    definition = supply.definition
     benchmark = writer.log(Benchmark(evaluator=writer.evaluator, issued_at=writer.now, definition=definition))
-    writer.session.add(BenchmarkRow(id=benchmark.id, name=definition.name, version=definition.version))
-    log_form(writer, benchmark.id, material)
+    grader_tree = grader.key if grader else None
+    writer.session.add(
+        BenchmarkRow(
+            id=benchmark.id, name=definition.name, version=definition.version, grader_tree=grader_tree
+        )
+    )
+    supply.row.benchmark = benchmark.id
+    writer.session.add(supply.row)
+    if supply.forms:
+        log_form(writer, benchmark.id, supply.forms[0], origin="bank" if supply.row.bank_digest else "fixed")
+    for turn, spare in enumerate(supply.forms[1:], 1):
+        writer.session.add(
+            SpareFormRow(benchmark=benchmark.id, turn=turn, material=msgspec.json.encode(spare))
+        )
     return benchmark
 
 
 def _difference(
     home: Home, benchmark: Statement[Benchmark], folder: BenchmarkFolder, progress: Progress
 ) -> str | None:
-    logged = benchmark.predicate.definition
-    for field in logged.__struct_fields__:
-        if getattr(logged, field) != getattr(folder.definition, field):
-            return f"`{field}`"
+    if rule := changed_rule(benchmark.predicate.definition, folder):
+        return rule
     with home.reading() as session:
-        row = forms_of(session, benchmark.id)[0]
-    form = home.statement(row.id, Form).predicate
-    if items_root(row.salt, in_tree_order(row.salt, folder.items)) != form.items_root:
+        supply, forms = session.get_one(SupplyRow, benchmark.id), forms_of(session, benchmark.id)
+    if bank_digest(folder) != supply.bank_digest:
         return "items"
-    public_files = (
-        home.store.copy_tree(folder.public_files, progress).dir_hash if folder.public_files else None
-    )
-    return "public files" if public_files != form.public_files else None
+    public_tree = supply.public_tree
+    if folder.items and not supply.bank_digest:
+        if (form := form_holding(home, forms, folder.items)) is None:
+            return "items"
+        public_tree = form.public_tree
+    logged = home.store.tree(public_tree).dir_hash if public_tree else None
+    found = home.store.copy_tree(folder.public_files, progress).dir_hash if folder.public_files else None
+    return "public files" if found != logged else None

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
 from evaluator.cli.common import BenchmarkArgument, HomeOption, JsonOption, open_home
@@ -23,12 +24,20 @@ def add(
 ) -> None:
     """Log a benchmark's rules and a commitment to its items. The home keeps its own copy of them."""
     from evaluator.benchmark.folder import load_benchmark
-    from evaluator.benchmark.overview import overview
+    from evaluator.benchmark.overview import is_undefended, overview
     from evaluator.benchmark.registry import add_benchmark
+    from evaluator.holdout.forms import warn_of_low_bank
 
     opened, progress = open_home(home), TerminalProgress()
     added = add_benchmark(opened, load_benchmark(folder, progress), progress)
     shown = overview(opened, added.benchmark.id)
+    if is_undefended(shown.definition):
+        progress.warn(
+            f"Nothing defends the labels of {shown.definition.title}: enough exact scores recover them. "
+            "If others will submit, add a new version with policy.budget, policy.disclosure or forms.runs."
+        )
+    with opened.reading() as session:
+        warn_of_low_bank(session, added.benchmark, progress)
     if as_json:
         say_json(shown)
     else:
@@ -57,10 +66,18 @@ def show(name: BenchmarkArgument, home: HomeOption = None, as_json: JsonOption =
     """Show what the log says of a benchmark."""
     from evaluator.benchmark.overview import described, overview
     from evaluator.benchmark.registry import find_benchmark
+    from evaluator.holdout.forms import spare_forms, warn_of_low_bank
 
     opened = open_home(home)
-    shown = overview(opened, find_benchmark(opened, name).id)
-    return say_json(shown) if as_json else say_table(None, described(shown))
+    benchmark = find_benchmark(opened, name)
+    shown = overview(opened, benchmark.id)
+    with opened.reading() as session:
+        spare = spare_forms(session, benchmark.id)
+        warn_of_low_bank(session, benchmark, TerminalProgress())
+    if as_json:
+        return say_json({**msgspec.to_builtins(shown), "spare_forms": spare})
+    bank = [] if spare is None else [("Bank", f"{counted(spare, 'spare form')}, not yet logged")]
+    return say_table(None, described(shown) + bank)
 
 
 def _items(shown: "Overview") -> str:

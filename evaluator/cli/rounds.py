@@ -1,3 +1,170 @@
+"""`evaluator benchmark freeze`, `renew`, `rerun`, `release` and `retire`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from evaluator.cli.common import BenchmarkArgument, HomeOption, JsonOption, check_writable, open_home
+from evaluator.cli.terminal import TerminalProgress, say, say_json, say_table
+from verify_cli.files import write_whole
+from verify_cli.text import counted
+
+if TYPE_CHECKING:
+    from evaluator.home import Home
+    from evaluator.listing import Listed
+
 commands = typer.Typer()
+
+
+@commands.command()
+def freeze(name: BenchmarkArgument, home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Close submissions, for good."""
+    from evaluator.benchmark.registry import find_benchmark
+    from evaluator.holdout import rounds
+
+    opened = open_home(home)
+    benchmark = find_benchmark(opened, name)
+    frozen, is_new = rounds.freeze(opened, benchmark)
+    if as_json:
+        return say_json({"id": frozen, "benchmark": benchmark.id, "new": is_new})
+    title = benchmark.predicate.definition.title
+    return say(f"{'Froze' if is_new else 'Already frozen:'} {title} (id {frozen[:12]}).")
+
+
+@commands.command()
+def renew(
+    name: BenchmarkArgument,
+    items: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE|DIR", help="Fresh items; by default the bank or the generator gives them."
+        ),
+    ] = None,
+    beacon: Annotated[
+        str | None,
+        typer.Option(metavar="VALUE", help="The public random value that the benchmark announced."),
+    ] = None,
+    queue: Annotated[
+        bool, typer.Option("--queue", help="Leave the runs that fall due to the service, or to `rerun`.")
+    ] = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Log a fresh form, and run each submitter's standing submission on it."""
+    from attest.predicates.benchmark import Form
+    from evaluator.benchmark.registry import find_benchmark
+    from evaluator.holdout import renewal
+
+    opened = open_home(home)
+    benchmark = find_benchmark(opened, name)
+    renewed = renewal.renew(opened, benchmark, items, beacon, TerminalProgress())
+    form = opened.statement(renewed.form, Form).predicate
+    if not as_json:
+        what = f"form {form.number} of {benchmark.predicate.definition.title}"
+        size = counted(form.items, "item")
+        say(f"{'Logged' if renewed.is_new else 'Already logged:'} {what}, {form.origin}, {size}.")
+    if not queue:
+        _finish_runs(opened, benchmark.id, only_due=True)
+    runs = [run for run in _attempts(opened, benchmark.id) if run.form == form.number]
+    if as_json:
+        return say_json({"id": renewed.form, "form": form.number, "new": renewed.is_new, "runs": runs})
+    return _say_runs(runs)
+
+
+@commands.command()
+def rerun(name: BenchmarkArgument, home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Carry out every run that is still open, such as those that a fresh form made due."""
+    from evaluator.benchmark.registry import find_benchmark
+
+    opened = open_home(home)
+    benchmark = find_benchmark(opened, name)
+    finished = _finish_runs(opened, benchmark.id, only_due=False)
+    runs = [run for run in _attempts(opened, benchmark.id) if run.id in finished]
+    return say_json(runs) if as_json else _say_runs(runs)
+
+
+@commands.command()
+def release(name: BenchmarkArgument, home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """After the freeze, open every withheld result against its commitment."""
+    from evaluator.benchmark.registry import find_benchmark
+    from evaluator.holdout import rounds
+
+    opened = open_home(home)
+    benchmark = find_benchmark(opened, name)
+    released = rounds.release(opened, benchmark, TerminalProgress())
+    if as_json:
+        return say_json({"benchmark": benchmark.id, "released": released})
+    title = benchmark.predicate.definition.title
+    if not released:
+        return say(f"{title} withholds no result.")
+    return say(
+        f"Released {counted(len(released), 'result')} of {title}. `evaluator record ID` now shows each."
+    )
+
+
+@commands.command()
+def retire(
+    name: BenchmarkArgument,
+    number: Annotated[
+        int | None, typer.Option("--form", metavar="N", help="Which form, if there are several.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="For the items; by default NAME-VERSION-form-N.jsonl."
+        ),
+    ] = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Publish a form's salt and write out its items, so that anyone can recompute its root."""
+    from evaluator.benchmark.material import item_lines, load_items
+    from evaluator.benchmark.registry import find_benchmark
+    from evaluator.holdout import rounds
+
+    opened = open_home(home)
+    benchmark = find_benchmark(opened, name)
+    definition, form = benchmark.predicate.definition, rounds.find_form(opened, benchmark, number)
+    output = output or Path(f"{definition.name}-{definition.version}-form-{form.number}.jsonl")
+    check_writable(output)
+    lines = b"".join(item_lines(load_items(opened.store, form.items_blob)))
+    # Logged first: once the labels are out, nothing may run on the form. If we die here, do it again.
+    retirement, is_new = rounds.retire(opened, benchmark, form)
+    write_whole(output, lines)
+    if as_json:
+        found = {"id": retirement, "form": form.number, "new": is_new}
+        return say_json({**found, "salt": form.salt.hex(), "items": str(output)})
+    what = f"form {form.number} of {definition.title}"
+    say(f"{'Retired' if is_new else 'Already retired:'} {what} (id {retirement[:12]}).")
+    return say(f"Its salt is {form.salt.hex()}, and its items are in {output}.")
+
+
+def _finish_runs(home: "Home", benchmark: str, *, only_due: bool) -> set[str]:
+    """Returns the evaluations' ids. A run that another process holds is waited for."""
+    from evaluator.holdout.forms import unfinished_runs
+    from evaluator.pipeline.evaluate import finish
+    from evaluator.pipeline.runs import RunKey
+    from evaluator.sandbox import choose_sandbox
+
+    with home.reading() as session:
+        keys = [
+            RunKey(run.submission, run.form) for run in unfinished_runs(session, benchmark, only_due=only_due)
+        ]
+    if not keys:
+        return set()
+    sandbox, progress = choose_sandbox(), TerminalProgress()
+    return {finish(home, key, sandbox, progress) for key in keys}
+
+
+def _attempts(home: "Home", benchmark: str) -> list["Listed"]:
+    from evaluator.listing import attempts
+
+    return list(attempts(home, benchmark, None))
+
+
+def _say_runs(runs: list["Listed"]) -> None:
+    if not runs:
+        return say("No run was due.")
+    rows = [(run.id[:12], run.form, run.submitter, run.attempt, run.outcome, run.score) for run in runs]
+    return say_table(("id", "form", "submitter", "attempt", "outcome", "score"), rows)

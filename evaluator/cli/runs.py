@@ -87,6 +87,7 @@ def try_command(
 ) -> None:
     """Run a commit as `run` would and show all its output. Signs nothing, and needs no home."""
     from evaluator.benchmark.folder import load_benchmark
+    from evaluator.holdout.trial import with_trial_items
     from evaluator.pipeline.trial import try_out
     from evaluator.store import Store
     from evaluator.submission import Request
@@ -96,7 +97,8 @@ def try_command(
     request = Request(repo, commit, path, parse_command(command), model, next(iter(environments), None))
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evalrecord"
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    trial = try_out(load_benchmark(folder, progress), request, Store(cache), environments, progress, _echo())
+    benchmark = with_trial_items(load_benchmark(folder, progress), progress)
+    trial = try_out(benchmark, request, Store(cache), environments, progress, _echo())
 
     judgement, source = trial.judgement, trial.candidate.source
     results = judgement.scored.results if judgement.scored else None

@@ -10,6 +10,7 @@ from attest.encoding import canonical
 from attest.items import SALT_BYTES
 from attest.predicates.evaluation import Evaluation, Findings
 from attest.scores import check_claims
+from evaluator.auditing.spending import opened_positions
 from evaluator.errors import EvaluatorFault
 from evaluator.holdout.disclosure import disclose
 from evaluator.holdout.ladder import is_step
@@ -51,6 +52,7 @@ def conclude(home: Home, run: Run, execution: Execution | None, judgement: Judge
             observed=disclosure.shown.observed,
             withheld=disclosure.withheld,
             standing=standing,
+            opened=len(opened_positions(home, writer.session, run.form.id)),
             conditions=execution.conditions if execution else None,
             runtime=execution.runtime if execution else None,
             hardware=execution.hardware if execution else None,

@@ -46,7 +46,7 @@ def arguments(world, repository):
         (STEPS, "prepare", "after", None),
         ("evaluator.home:Writer", "log", "after", None),
         (STEPS, "carry_out", "before", "aborted"),
-        ("evaluator.sandbox:Running", "wait", "before", "aborted"),
+        ("evaluator.sandbox:Finished", "open_output", "before", "aborted"),
         (STEPS, "judge", "after", "aborted"),
         ("evaluator.pipeline.conclusion", "disclose", "after", "aborted"),
         (STEPS, "conclude", "after", "reproduced"),
