@@ -3,16 +3,15 @@
 import json
 import re
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import lru_cache
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from attest.items import Item
 from evaluator.grading import extract
-from evaluator.grading.base import PASS_AT_K, Grader, Predictions
+from evaluator.grading.base import PASS_AT_K, Batch, Grader
 from evaluator.grading.graded import NO_CLASS, Graded
 from evaluator.reading.manifests import BadKey
 
@@ -68,9 +67,8 @@ class AnswerGrader(Grader):
         self.accepted(label)
         return None
 
-    def grade(
-        self, items: Sequence[Item], predictions: Predictions, samples: int, ids: Sequence[str]
-    ) -> Graded:
+    def grade(self, batch: Batch) -> Graded:
+        items, predictions, samples = batch.items, batch.predictions, batch.samples
         accepted = lru_cache(_REMEMBERED_TEXTS)(self.accepted)
         answer = lru_cache(_REMEMBERED_TEXTS)(self.answer)
         right, readable = [], 0

@@ -3,6 +3,7 @@
 import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self, TypeVar
 
 from pydantic import Field
@@ -11,6 +12,7 @@ from attest.items import Item
 from attest.predicates import benchmark
 from attest.predicates.base import Setting
 from evaluator.errors import SubmissionFault
+from evaluator.grading.equipment import Equipment
 from evaluator.grading.graded import Graded
 from evaluator.reading.manifests import Manifest
 from evaluator.reading.wording import listed, quoted
@@ -22,12 +24,29 @@ Predictions = Sequence[tuple[str, ...]]
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Batch:
+    """What is to be graded. The sequences have one entry an item."""
+
+    items: Sequence[Item]
+    predictions: Predictions
+    ids: Sequence[str]  # the items' names in messages
+    definition: benchmark.Definition
+    equipment: Equipment | None
+    advance: Callable[[int], None]  # a slow grader calls it with the number of samples just done
+
+    @property
+    def samples(self) -> int:
+        return self.definition.conditions.samples
+
+
 class Grader(Manifest):
     """A subclass's own fields are its settings. Any change in what it accepts needs a new `version`."""
 
     version: ClassVar[int]
     offers: ClassVar[tuple[str, ...]]  # metrics; a grader that offers PASS_AT_K takes several samples
     default_metrics: ClassVar[tuple[str, ...]]
+    runs_code: ClassVar[bool] = False  # and so needs equipment
 
     name: str
     metrics: Annotated[tuple[str, ...], Field(max_length=MAX_METRICS)] = ()
@@ -37,10 +56,14 @@ class Grader(Manifest):
         """Raise ValueError, with a phrase that follows the label, if it cannot be read. Return any doubt."""
 
     @abstractmethod
-    def grade(
-        self, items: Sequence[Item], predictions: Predictions, samples: int, ids: Sequence[str]
-    ) -> Graded:
-        """`ids` are the items' names in messages."""
+    def grade(self, batch: Batch) -> Graded: ...
+
+    def check_item(self, item: Item) -> None:
+        """Raise ValueError, with a sentence that names the fix, if the item as a whole cannot be graded."""
+
+    def own_folder(self) -> str | None:
+        """Where the grader's program is, from benchmark.toml, if the benchmark brings one."""
+        return None
 
     def context_fields(self) -> Mapping[str, str]:
         """What goes in Item.context: each key, and the field of the items file that it comes from."""

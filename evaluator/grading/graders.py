@@ -1,12 +1,13 @@
 """The table of graders, and grading with the one that a benchmark's definition names."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from attest.items import Item
 from attest.predicates.benchmark import Definition
 from evaluator.errors import EvaluatorFault
 from evaluator.grading.answers import Choice, Exact, Number
-from evaluator.grading.base import Grader, Predictions
+from evaluator.grading.base import Batch, Grader, Predictions
+from evaluator.grading.equipment import Equipment
 from evaluator.grading.graded import Graded
 from evaluator.grading.numeric import Probability, Regression
 
@@ -37,7 +38,13 @@ def grade(
     predictions: Predictions,
     *,
     ids: Sequence[str] | None = None,
+    equipment: Equipment | None = None,
+    advance: Callable[[int], None] = lambda samples: None,
 ) -> Graded:
-    """`predictions` and `ids`, the items' names in messages, are in the order of `items`."""
+    """`predictions` and `ids`, the items' names in messages, are in the order of `items`.
+
+    An item's verdict depends on no other item, so any part of a form can be graded again alone.
+    Only the graders that run code need `equipment`.
+    """
     names = [item.id for item in items] if ids is None else ids
-    return grader_of(definition).grade(items, predictions, definition.conditions.samples, names)
+    return grader_of(definition).grade(Batch(items, predictions, names, definition, equipment, advance))

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import cached_property
 from itertools import chain
 from typing import Annotated
@@ -11,8 +11,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from attest.items import Item
-from evaluator.grading.base import Grader, Predictions, read_each
+from evaluator.grading.base import Batch, Grader, read_each
 from evaluator.grading.extract import plain_value
 from evaluator.grading.graded import Graded
 from evaluator.reading.wording import listed
@@ -42,13 +41,12 @@ class Regression(Grader):
                 'Correct it, or for decimal commas set items.decimal = ","'
             )
 
-    def grade(
-        self, items: Sequence[Item], predictions: Predictions, samples: int, ids: Sequence[str]
-    ) -> Graded:
+    def grade(self, batch: Batch) -> Graded:
+        items, predictions, ids = batch.items, batch.predictions, batch.ids
         expected = f"a finite number, with a decimal point and at most {MAX_MAGNITUDE:g} in size"
         given = np.fromiter(read_each(predictions, ids, _finite, expected), np.float64)
         targets = np.fromiter((_finite(item.label) for item in items), np.float64)
-        return Graded(samples, missing=0, targets=targets, errors=given - targets)
+        return Graded(1, missing=0, targets=targets, errors=given - targets)
 
 
 def _check_classes(classes: tuple[str, ...]) -> tuple[str, ...]:
@@ -79,9 +77,8 @@ class Probability(Grader):
                 f"is not one of {listed(self.classes)}. Correct it, or list it in grader.classes"
             )
 
-    def grade(
-        self, items: Sequence[Item], predictions: Predictions, samples: int, ids: Sequence[str]
-    ) -> Graded:
+    def grade(self, batch: Batch) -> Graded:
+        items, predictions, ids = batch.items, batch.predictions, batch.ids
         expected = f"a JSON list or object of probabilities for {listed(self.classes)} that sum to 1"
         if len(self.classes) == 2:
             expected = f"the probability of {listed(self.classes[1:])}, from 0 to 1, or {expected}"
@@ -90,7 +87,7 @@ class Probability(Grader):
         truth = np.fromiter((self.columns[plain_value(item.label)] for item in items), np.int64)
         given = probabilities.argmax(axis=1)
         right = (given == truth).astype(int).tolist()
-        return Graded(samples, 0, right, true_classes=truth, given_classes=given, probabilities=probabilities)
+        return Graded(1, 0, right, true_classes=truth, given_classes=given, probabilities=probabilities)
 
     def _distribution(self, text: str) -> list[float] | None:
         single = _finite(text)

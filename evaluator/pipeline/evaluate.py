@@ -12,7 +12,7 @@ from evaluator.home import Home
 from evaluator.pipeline.admission import Attempt, admit, check_attempt
 from evaluator.pipeline.conclusion import abort, conclude
 from evaluator.pipeline.execution import Execution, Task, execute
-from evaluator.pipeline.judging import judge
+from evaluator.pipeline.judging import equipment_in, judge
 from evaluator.pipeline.runs import Run, RunKey, evaluation_of, held, load_run
 from evaluator.progress import Progress
 from evaluator.records import Issued, issue_record
@@ -78,8 +78,9 @@ def _run_and_log(home: Home, run: Run, executor: Executor, sandbox: Sandbox, pro
         execution = _retrying(lambda: executor(run.task(home.store), outputs), progress)
         # 5. Grade. No process of the run is left, and only now are the labels read.
         items = load_items(home.store, run.form_row.items_blob)
+        salt, equipment = run.form_row.salt, equipment_in(home, run.benchmark.id, sandbox)
         judgement = _retrying(
-            lambda: judge(run.definition, run.form_row.salt, items, execution, outputs, progress), progress
+            lambda: judge(run.definition, salt, items, execution, outputs, progress, equipment), progress
         )
     # 6. Apply the disclosure policy, sign, and log.
     return conclude(home, run, execution, judgement)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,12 +14,15 @@ from attest.predicates.evaluation import CheckedBar, Outcome, Results
 from attest.scores import advantage
 from evaluator.benchmark.material import shown_id
 from evaluator.errors import SubmissionFault
-from evaluator.grading import Graded, grade, headline, summarise
+from evaluator.grading import Equipment, Graded, grade, headline, summarise
 from evaluator.grading.base import Predictions
 from evaluator.grading.predictions import read_predictions
+from evaluator.home import Home
+from evaluator.home.tables import BenchmarkRow
 from evaluator.pipeline.execution import Execution, predictions_file
 from evaluator.progress import Progress
 from evaluator.reading.wording import quoted
+from evaluator.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,13 @@ class Judgement:
     details: str | None = None  # for the operator; it may name items
 
 
+def equipment_in(home: Home, benchmark: str, sandbox: Sandbox) -> Equipment:
+    """What it takes to grade the benchmark that has this id."""
+    with home.reading() as session:
+        key = session.get_one(BenchmarkRow, benchmark).grader_tree
+    return Equipment(sandbox, home.store.tree(key) if key else None, [home.path])
+
+
 def judge(
     definition: Definition,
     salt: bytes,
@@ -43,6 +54,7 @@ def judge(
     execution: Execution,
     outputs: Path,
     progress: Progress,
+    equipment: Equipment,
 ) -> Judgement:
     if execution.failure:
         return Judgement("failed", failure=execution.failure.code, details=execution.failure.message)
@@ -54,9 +66,10 @@ def judge(
             return read_predictions(file, name, ids, definition.conditions.samples)
 
     try:
-        with progress.step("Grading"):
+        with progress.step("Grading", len(items) * definition.conditions.samples) as advance:
+            grade_all = partial(grade, definition, items, equipment=equipment)
             predictions = predictions_of(1)
-            graded = grade(definition, items, predictions)
+            graded = grade_all(predictions, advance=advance)
             headlines = [headline(definition, graded)]
             for number in range(2, definition.conditions.runs + 1):
                 again = predictions_of(number)
@@ -64,7 +77,7 @@ def judge(
                     continue
                 if Fraction(definition.conditions.tolerance) == 0:
                     return Judgement("unstable", details=_disagreement(differing, number))
-                headlines.append(headline(definition, grade(definition, items, again)))
+                headlines.append(headline(definition, grade_all(again)))
             if not _within_tolerance(headlines, definition):
                 return Judgement("unstable", details="The runs' scores differ by more than the tolerance.")
             results = replace(summarise(definition, items, graded), bar=_bar(definition, headlines[0]))

@@ -9,6 +9,7 @@ from attest.predicates.benchmark import Definition
 from evaluator.benchmark.folder import BenchmarkFolder
 from evaluator.benchmark.manifest import MANIFEST_NAME
 from evaluator.benchmark.material import new_salt, write_shown_inputs
+from evaluator.grading import Equipment
 from evaluator.pipeline.execution import Execution, execute, task_for
 from evaluator.pipeline.judging import Judgement, judge
 from evaluator.progress import Progress
@@ -52,6 +53,6 @@ def try_out(
             forbidden=[folder],
             echo=echo,
         )
-        return Trial(
-            definition, candidate, execution, judge(definition, salt, items, execution, outputs, progress)
-        )
+        equipment = Equipment(sandbox, None, [folder])
+        judgement = judge(definition, salt, items, execution, outputs, progress, equipment)
+        return Trial(definition, candidate, execution, judgement)
