@@ -66,7 +66,7 @@ def check_path(
     """Take `size` from the form and `samples` from the benchmark, never from whoever gave the path."""
     if not 0 <= position < size:
         raise Rejected(f"position {position} is outside a form of {size} items")
-    siblings = _siblings(position, size)
+    siblings = siblings_of(position, size)
     if len(path) != len(siblings):
         raise Rejected(f"the path for position {position} has {len(path)} nodes, not {len(siblings)}")
     _check_bounds(node, samples)
@@ -78,7 +78,7 @@ def check_path(
         raise Rejected(f"the path for position {position} does not lead to the signed transcript")
 
 
-def _siblings(position: int, size: int) -> list[tuple[int, bool]]:
+def siblings_of(position: int, size: int) -> list[tuple[int, bool]]:
     """From the leaf upwards: how many leaves each sibling covers, and whether it stands on the left."""
     siblings = []
     while size > 1:

@@ -9,6 +9,7 @@ from attest.predicates.base import Evidence
 from attest.predicates.benchmark import Definition, Form
 from attest.predicates.evaluation import Evaluation, Findings
 from attest.predicates.rounds import Freeze, Release, Retirement
+from attest.predicates.standing import Retraction
 from attest.predicates.submission import Submission
 from attest.statement import foundation
 from verify_cli.authenticate import Logged
@@ -45,6 +46,12 @@ class Case(Struct, frozen=True):
             if release
             else Findings(evaluation.failure, evaluation.results, evaluation.observed)
         )
+
+
+def retraction_in(entries: tuple[Logged[Any], ...]) -> Retraction | None:
+    """What withdraws a record's first entry, if the record holds that."""
+    retractions = (entry.predicate for entry in entries if isinstance(entry.predicate, Retraction))
+    return next((each for each in retractions if each.about == entries[0].statement.id), None)
 
 
 def build_case(entries: tuple[Logged[Any], ...]) -> Case | None:

@@ -35,6 +35,9 @@ class Screen:
         if (basis := verification.basis) is None:
             return lines[0]
         unknown = verification.verdict == "undecided"
+        if basis.others and basis.others.disputes:
+            lines += ["", self._bold("Disputed by others whom you trust", "31")]
+            lines += [self._row("", dispute) for dispute in basis.others.disputes]
         if basis.case:
             lines += (
                 ["", self._bold("Unconfirmed: anyone can make a record that says this", "33")]
@@ -45,6 +48,11 @@ class Screen:
         if basis.record.unread:
             newer = counted(basis.record.unread, "statement")
             lines.append(self._row("Not read", f"{newer} of a kind that this verifier does not know"))
+        if others := basis.others:
+            lines += [self._row("Not counted", why) for why in others.ignored]
+            if others.unchecked and not unknown:
+                later = "may have retracted, or logged other findings (--online; verify log)"
+                lines.append(self._row("Not seen", f"{', '.join(others.unchecked)} {later}"))
         if unknown:
             lines += ["", *self._how_to_trust(basis.record.trust.fingerprint, source)]
         elif with_trust:

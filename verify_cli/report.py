@@ -38,6 +38,15 @@ class Sequel(Struct, frozen=True):
     by_retired_log_key: bool
 
 
+class Corroboration(Struct, frozen=True):
+    """What came of other evaluators' findings."""
+
+    raised: dict[str, TrustLine]
+    disputes: tuple[str, ...]
+    ignored: tuple[str, ...]  # why a file raised nothing
+    unchecked: tuple[str, ...]  # auditors who vouch here, but whose logs were not read for retractions
+
+
 class Basis(Struct, frozen=True):
     """The evidence in hand."""
 
@@ -45,6 +54,7 @@ class Basis(Struct, frozen=True):
     case: Case | None
     witnessed: VerifiedCheckpoint | None = None  # under the reader's own policy
     sequel: Sequel | None = None
+    others: Corroboration | None = None
 
 
 def trust_report(basis: Basis) -> tuple[TrustLine, ...]:
@@ -53,6 +63,8 @@ def trust_report(basis: Basis) -> tuple[TrustLine, ...]:
         lines += [_precommitment(case), _grading(case), _execution(case), _isolation(case), _model(case)]
         lines += [_label_secrecy(case), _independence(case), _contamination(case), _adaptivity(case)]
         lines += [_completeness(case, basis.sequel), _standing(basis), _validity(case)]
+    if basis.others:
+        lines = [basis.others.raised.get(line.id, line) for line in lines]
     return tuple(sorted(lines, key=lambda line: QUESTIONS.index(line.id)))
 
 

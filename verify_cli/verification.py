@@ -1,11 +1,13 @@
 """From a record's bytes to a verdict, in the order of docs/record-format.md. No I/O happens here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
 
 from attest.errors import AttestError, Rejected, Undecided, Unreadable
+from attest.predicates.audits import Reproduction
 from attest.predicates.evaluation import Results
 from attest.predicates.standing import Retraction
 from attest.record import UnverifiedRecord, read_record
@@ -13,10 +15,10 @@ from attest.trust import Trust
 from ledger.checkpoint import peek_unverified
 from ledger.errors import LedgerError
 from ledger.policy import Policy, VerifiedCheckpoint, open_checkpoint
-from verify_cli.authenticate import Authentic, authenticate
+from verify_cli.authenticate import authenticate
 from verify_cli.badge import check_picture, record_in
-from verify_cli.case import Case, build_case
-from verify_cli.report import Basis, Sequel, TrustLine, trust_report, unconfirmed
+from verify_cli.case import Case, build_case, retraction_in
+from verify_cli.report import Basis, Corroboration, ReadSequel, TrustLine, trust_report, unconfirmed
 
 Verdict = Literal["verified", "rejected", "unreadable", "undecided", "no-score"]
 EXIT_CODES: dict[Verdict, int] = {
@@ -27,7 +29,7 @@ EXIT_CODES: dict[Verdict, int] = {
     "no-score": 4,
 }
 
-ReadSequel = Callable[[Authentic, Case | None], Sequel]
+_Weigh = Callable[[Trust, Case], Corroboration]
 
 
 class Expectations(msgspec.Struct, frozen=True, kw_only=True):
@@ -56,7 +58,10 @@ class Verification(msgspec.Struct, frozen=True):
 
     def as_json(self) -> dict[str, Any]:
         fields = ("verdict", "reason", "evaluator", "statement", "results", "trust")
-        return {name: msgspec.to_builtins(getattr(self, name)) for name in fields}
+        answer = {name: msgspec.to_builtins(getattr(self, name)) for name in fields}
+        if self.basis and (others := self.basis.others):
+            answer["with"] = {"disputes": list(others.disputes), "ignored": list(others.ignored)}
+        return answer
 
 
 def verify_record(
@@ -65,17 +70,22 @@ def verify_record(
     expect: Expectations | None = None,
     *,
     read_sequel: ReadSequel | None = None,
+    others: Sequence[bytes] = (),
 ) -> Verification:
-    """Check a record or a badge against the evaluators trusted. Bad input is a verdict, not an error."""
-    origin = None
+    """Check a record or a badge against the evaluators trusted. Bad input is a verdict, not an error.
+
+    `others` are other evaluators' records of the same experiment or of checking this one, and opening files.
+    """
+    origin, trusted = None, list(trusted)
+    weigh = partial(_weigh, others, trusted, read_sequel) if others else None
     try:
         record = read_record(record_in(data))
         origin = _claimed_origin(record)
         known = next((trust for trust in trusted if trust.evaluator == origin), None)
         if known is None:
-            verification = _judge_stranger(record, origin, expect or Expectations())
+            verification = _judge_stranger(record, origin, expect or Expectations(), weigh)
         else:
-            verification = _judge(record, known, expect or Expectations(), read_sequel)
+            verification = _judge(record, known, expect or Expectations(), read_sequel, weigh)
         check_picture(data)
         return verification
     except AttestError as error:
@@ -95,27 +105,44 @@ def _claimed_origin(record: UnverifiedRecord) -> str:
         raise Rejected(f"the checkpoint fails: {error}") from None
 
 
+def _weigh(
+    others: Sequence[bytes], trusted: list[Trust], read_sequel: ReadSequel | None, own: Trust, case: Case
+) -> Corroboration:
+    # Loaded only on demand, so that whoever checks one record has less code to trust.
+    from verify_cli.corroboration import weigh
+    from verify_cli.second_opinions import read_opinions
+
+    return weigh(case, *read_opinions(others, own, case, trusted, read_sequel))
+
+
 def _judge(
-    record: UnverifiedRecord, trust: Trust, expect: Expectations, read_sequel: ReadSequel | None
+    record: UnverifiedRecord,
+    trust: Trust,
+    expect: Expectations,
+    read_sequel: ReadSequel | None,
+    weigh: _Weigh | None,
 ) -> Verification:
     authentic = authenticate(record, trust)
     case = build_case(authentic.entries)
     _check_subject(case, expect)
-    _check_not_retracted(case.latest(Retraction) if case else None)
+    _check_not_retracted(retraction_in(authentic.entries))
     witnessed = _check_witnesses(record.checkpoint, trust, expect.policy) if expect.policy else None
     sequel = read_sequel(authentic, case) if read_sequel else None
     _check_not_retracted(sequel.retraction if sequel else None)
 
-    basis = Basis(authentic, case, witnessed, sequel)
+    basis = Basis(authentic, case, witnessed, sequel, weigh(trust, case) if weigh and case else None)
     lines = trust_report(basis)
-    _check_required(lines, expect.require)
+    _check_required(lines, expect.require, basis.others)
     results = case.findings.results if case else None
     statement = authentic.entries[0].statement
     verdict: Verdict = "verified" if results else "no-score"
-    return Verification(verdict, _reason(basis), trust.evaluator, statement.raw, results, lines, basis)
+    reason = "; but ".join([_reason(basis), *(basis.others.disputes if basis.others else ())])
+    return Verification(verdict, reason, trust.evaluator, statement.raw, results, lines, basis)
 
 
-def _judge_stranger(record: UnverifiedRecord, origin: str, expect: Expectations) -> Verification:
+def _judge_stranger(
+    record: UnverifiedRecord, origin: str, expect: Expectations, weigh: _Weigh | None
+) -> Verification:
     """Run every check under the keys that the record brought. That can expose it, never confirm it."""
     reason = f"you have not said that you trust {origin}"
     try:
@@ -124,7 +151,7 @@ def _judge_stranger(record: UnverifiedRecord, origin: str, expect: Expectations)
         raise Undecided(f"{reason}, and the record names no keys; get the evaluator's trust.json") from None
     if hint.evaluator != origin:
         raise Rejected(f"the checkpoint is of {origin[:80]}, but the record's keys are another evaluator's")
-    judged = _judge(record, hint, msgspec.structs.replace(expect, require=()), None)
+    judged = _judge(record, hint, msgspec.structs.replace(expect, require=()), None, weigh)
     return msgspec.structs.replace(
         judged, verdict="undecided", reason=reason, trust=unconfirmed(judged.trust, hint.fingerprint)
     )
@@ -158,17 +185,23 @@ def _check_witnesses(checkpoint: str, trust: Trust, policy: Policy) -> VerifiedC
         raise Rejected(f"your policy is not met: {error}") from None
 
 
-def _check_required(lines: tuple[TrustLine, ...], required: tuple[str, ...]) -> None:
+def _check_required(
+    lines: tuple[TrustLine, ...], required: tuple[str, ...], others: Corroboration | None
+) -> None:
     statuses = {line.id: line.status for line in lines}
     for question in required:
         status = statuses.get(question, "open")
         if status not in ("checked", "corroborated"):
-            raise Rejected(f"you require {question} to be checked or corroborated, but it is {status}")
+            why = "".join(f"; {each}" for each in (*others.disputes, *others.ignored)) if others else ""
+            raise Rejected(f"you require {question} to be checked or corroborated, but it is {status}{why}")
 
 
 def _reason(basis: Basis) -> str:
+    if isinstance(first := basis.record.entries[0].predicate, Reproduction):
+        checked = f"record {first.about[:12]} of {first.audited[:80]}"
+        return f"a check of {checked}, with the finding '{first.finding}'; verify that record --with this one"
     if basis.case is None:
-        return f"an authentic {basis.record.entries[0].predicate.kind} statement, which holds no score"
+        return f"an authentic {first.kind} statement, which holds no score"
     evaluation, findings = basis.case.evaluation.predicate, basis.case.findings
     cause = f" ({findings.failure})" if findings.failure else ""
     if findings.results:

@@ -1,0 +1,105 @@
+"""The opening file: the items that a spot check reveals, and their paths to what a record commits to."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from attest import transcript
+from attest.encoding import digest, read_json
+from attest.errors import Rejected, Unreadable
+from attest.items import Item, item_leaf
+from attest.predicates.audits import Opening
+from attest.predicates.base import Digest
+from attest.predicates.benchmark import Form
+from attest.predicates.evaluation import Transcript
+from attest.record import UnverifiedRecord, convert_file
+from ledger.errors import NotProved
+from ledger.merkle import check_inclusion
+
+MEDIA_TYPE = "application/vnd.evalrecord.opening.v1+json"
+MAX_OPENING_BYTES = 128 * 2**20
+
+
+class OpenedItem(msgspec.Struct, frozen=True):
+    item: Item
+    item_salt: Digest
+    item_path: tuple[Digest, ...]
+    predictions: tuple[str, ...]
+    right: int
+    leaf_salt: Digest
+    transcript_path: tuple[tuple[Digest, int], ...]  # each sibling's hash and sum
+
+
+class Revealed(msgspec.Struct, frozen=True):
+    """All that could make an honest evaluator look bad if it were edited. The statement holds its digest."""
+
+    from_table: bool  # so the run was given its inputs as CSV too
+    items: tuple[OpenedItem, ...]  # in the order of the statement's positions
+
+
+class PublicFile(msgspec.Struct, frozen=True):
+    path: str
+    content: bytes
+
+
+class OpeningFile(msgspec.Struct, frozen=True, rename={"media_type": "mediaType"}):
+    media_type: str
+    record: UnverifiedRecord  # of the opening statement
+    revealed: Any  # as plain JSON, until it is known to be what was signed
+    public_files: tuple[PublicFile, ...] | None = None  # unsigned here: the form holds their digest
+
+
+def read_opening(data: bytes) -> OpeningFile:
+    return convert_file(read_json(data, max_bytes=MAX_OPENING_BYTES), OpeningFile, MEDIA_TYPE)
+
+
+def signed_items(file: OpeningFile, opening: Opening) -> Revealed:
+    """What the evaluator answers for. An error here says nothing against the record."""
+    if digest(file.revealed) != opening.digest:
+        raise Rejected("its items were damaged or edited after the evaluator signed for them")
+    try:
+        revealed = msgspec.convert(file.revealed, Revealed)
+    except msgspec.ValidationError as error:
+        raise Unreadable(f"its items are malformed: {error}") from None
+    if len(revealed.items) != len(opening.positions):
+        raise Unreadable(f"it holds {len(revealed.items)} items for {len(opening.positions)} positions")
+    return revealed
+
+
+def wrong_paths(
+    items: Iterable[OpenedItem], positions: Sequence[int], form: Form, signed: Transcript, samples: int
+) -> dict[int, str]:
+    """Each position whose item or predictions are not those that the record commits to, and why."""
+    faults = {}
+    for opened, position in zip(items, positions, strict=True):
+        try:
+            _check_item(opened, position, form)
+            _check_predictions(opened, position, form, signed, samples)
+        except Rejected as fault:
+            faults[position] = str(fault)
+    return faults
+
+
+def _check_item(opened: OpenedItem, position: int, form: Form) -> None:
+    leaf = item_leaf(bytes.fromhex(opened.item_salt), opened.item)
+    path = [bytes.fromhex(node) for node in opened.item_path]
+    try:
+        check_inclusion(leaf, position, form.items, path, bytes.fromhex(form.items_root))
+    except NotProved:
+        raise Rejected(f"the item or label at position {position} is not the one in the form") from None
+
+
+def _check_predictions(
+    opened: OpenedItem, position: int, form: Form, signed: Transcript, samples: int
+) -> None:
+    if not 0 <= opened.right <= len(opened.predictions) <= samples:
+        raise Rejected(f"position {position} has more predictions, or more right ones, than there can be")
+    transcript.check_path(
+        transcript.leaf(bytes.fromhex(opened.leaf_salt), opened.predictions, opened.right),
+        position,
+        [transcript.Node(bytes.fromhex(node), total) for node, total in opened.transcript_path],
+        transcript.Node(bytes.fromhex(signed.root), signed.sum or 0),
+        size=form.items,
+        samples=samples,
+    )

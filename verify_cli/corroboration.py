@@ -1,0 +1,141 @@
+"""What other evaluators' findings do to a trust report: raise lines, cast doubt, or reject the record."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from math import ceil
+
+from attest.bound import BOUNDED_METRICS, CONFIDENCE, detectable_inflation
+from attest.errors import Rejected
+from attest.predicates.audits import SpotCheck
+from verify_cli.case import Case
+from verify_cli.report import Corroboration, TrustLine
+from verify_cli.second_opinions import Opinion
+from verify_cli.text import counted
+
+
+def weigh(case: Case, opinions: Sequence[Opinion], ignored: Sequence[str]) -> Corroboration:
+    for opinion in opinions:
+        if opinion.finding == "refutes":
+            raise Rejected(f"{opinion.auditor} {in_words(opinion)}")
+    answered = {(o.auditor, o.demand.nonce) for o in opinions if o.demand and o.spot_check}
+    standing = [
+        o for o in opinions if o.spot_check or not o.demand or (o.auditor, o.demand.nonce) not in answered
+    ]
+    doubting = [opinion for opinion in standing if opinion.finding != "agrees" or opinion.unresolved]
+    agreeing = [opinion for opinion in standing if opinion not in doubting]
+
+    lines: list[TrustLine] = []
+    notes = list(ignored)
+    # Any doubt outweighs a sample, since a liar needs only one lucky draw. Only a re-run outweighs a re-run.
+    reruns = [opinion for opinion in agreeing if opinion.rerun]
+    if reruns and not any(opinion.rerun for opinion in doubting):
+        lines += _after_rerun(case, max(reruns, key=lambda o: bool(o.rerun and o.rerun.regenerated)))
+    elif not doubting:
+        for opinion in sorted(agreeing, key=lambda o: o.demand.count if o.demand else 0):
+            assert opinion.demand
+            if weakness := weakness_of_sample(case, opinion.demand.count):
+                notes.append(f"{opinion.auditor} {in_words(opinion)}, but {weakness}")
+            else:
+                lines += _after_spot_check(case, opinion)
+    else:
+        notes += [
+            f"{opinion.auditor} {in_words(opinion)}, but the doubt above stands" for opinion in agreeing
+        ]
+    raised = {line.id: line for line in lines}
+    disputes = (f"{opinion.auditor} {in_words(opinion)}" for opinion in doubting)
+    unchecked = sorted({opinion.auditor for opinion in agreeing if not opinion.is_current}) if raised else []
+    return Corroboration(raised, tuple(dict.fromkeys(disputes)), tuple(notes), tuple(unchecked))
+
+
+def in_words(opinion: Opinion) -> str:
+    """What the auditor did and found, to follow its name."""
+    rerun, demand, check = opinion.rerun, opinion.demand, opinion.spot_check
+    if rerun:
+        cause = f" ({rerun.failure})" if rerun.failure else ""
+        got = opinion.differences[0] + cause if opinion.differences else "something else"
+        words = "ran it again and " + ("agrees" if opinion.finding == "agrees" else f"got {got}")
+    elif demand and check:
+        words = f"checked {counted(demand.count, 'item')} and {_found(check)}"
+    else:
+        assert demand
+        words = f"says that its demand to open {counted(demand.count, 'item')} went unanswered"
+    if opinion.unresolved and opinion.finding == "agrees":
+        words += f", after {counted(opinion.unresolved, 'check')} that did not agree"
+    return words
+
+
+def weakness_of_sample(case: Case, checked: int) -> str | None:
+    """Why a clean spot check of this many items says nothing of the headline, if it does not."""
+    results, size = case.findings.results, case.form.predicate.items
+    if results is None or results.transcript is None:
+        return "this copy of the record shows no transcript"
+    headline = results.metrics[0]
+    if headline.name not in BOUNDED_METRICS:
+        return f"no sample bounds {headline.name}; that takes a full re-run"
+    if checked < size and detectable_inflation(checked, size) > Fraction(headline.value or 0):
+        return "so few would miss even a wholly invented score too often"
+    return None
+
+
+def bound_in_words(checked: int, size: int) -> str:
+    if checked >= size:
+        return f"all {counted(size, 'item')} checked: any inflation would have been caught"
+    points = ceil(detectable_inflation(checked, size) * 1000) / 10  # rounded up, so that it stays true
+    return (
+        f"{counted(checked, 'item')} checked: an inflation of {points:g} point{'' if points == 1 else 's'} "
+        f"or more would have been caught with {CONFIDENCE * 100}% probability"
+    )
+
+
+def _found(check: SpotCheck) -> str:
+    if check.wrong_paths:
+        return f"has proof that the record is false: it does not commit to {check.wrong_paths:,} of them"
+    if check.wrong_grades:
+        return f"has proof that the record is false: it misgrades {check.wrong_grades:,} of them"
+    if check.disputed_grades:
+        return f"graded {check.disputed_grades:,} differently, which this grader can do by chance"
+    if check.failure:
+        return f"saw the commit fail on them ({check.failure})"
+    if check.different_predictions:
+        return f"got other answers for {check.different_predictions:,}, as a batch-sensitive model also would"
+    return "agrees"
+
+
+def _after_rerun(case: Case, opinion: Opinion) -> Iterator[TrustLine]:
+    auditor, rerun, claimed = opinion.auditor, opinion.rerun, case.findings.results
+    assert rerun
+    if rerun.results is None or claimed is None:
+        yield _line(
+            "execution", f"{auditor} ran this commit on all the items, and it was {rerun.outcome} too."
+        )
+        return
+    headline = next(metric for metric in rerun.results.metrics if metric.name == claimed.metrics[0].name)
+    score = f"{headline.name} {headline.value or 'undefined'}"
+    if Fraction(tolerance := case.definition.conditions.tolerance):
+        score += f", within the tolerance of {tolerance}"
+    compared = {metric.name for metric in rerun.results.metrics}
+    if Fraction(tolerance) or any(metric.name not in compared for metric in claimed.metrics):
+        score += " (other figures were not all compared)"
+    yield _line("grading", f"{auditor} graded its own run against the committed labels: {score}.")
+    yield _line(
+        "execution", f"{auditor} ran this commit on all {counted(claimed.items, 'item')}, and agrees."
+    )
+    yield _line("isolation", f"{auditor} got this score with no network, and no label in reach of the run.")
+    if rerun.regenerated and case.form.predicate.origin == "generated":
+        detail = f"{auditor} regenerated the items from a seed that depends on this commit"
+        yield _line("contamination", f"{detail}; their pattern may have been trained on.")
+
+
+def _after_spot_check(case: Case, opinion: Opinion) -> Iterator[TrustLine]:
+    auditor, demand, check = opinion.auditor, opinion.demand, opinion.spot_check
+    assert demand and check
+    bound = bound_in_words(demand.count, case.form.predicate.items)
+    repeat = f" This was opening {check.number:,} of the record." if check.number > 1 else ""
+    yield _line("grading", f"{auditor} drew and regraded a sample. {bound[0].upper()}{bound[1:]}.{repeat}")
+    if check.different_predictions is not None:
+        detail = f"{auditor} ran this commit on {counted(demand.count, 'sampled item')} only: same answers."
+        yield TrustLine("execution", "corroborated", detail, "a full re-run")
+
+
+def _line(question: str, detail: str) -> TrustLine:
+    return TrustLine(question, "corroborated", detail)

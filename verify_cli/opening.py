@@ -1,0 +1,35 @@
+"""Is an opening file the evaluator's own answer about this record, and do its paths hold?"""
+
+from typing import cast
+
+from msgspec import Struct
+
+from attest.errors import Rejected
+from attest.opening import OpeningFile, Revealed, signed_items, wrong_paths
+from attest.predicates.audits import Opening
+from attest.trust import Trust
+from verify_cli.authenticate import Logged, authenticate
+from verify_cli.case import Case, build_case
+
+
+class CheckedOpening(Struct, frozen=True):
+    logged: Logged[Opening]
+    keyid: str
+    revealed: Revealed
+    faults: dict[int, str]  # by position. The evaluator signed both sides of each contradiction
+
+
+def check_opening(file: OpeningFile, case: Case, trust: Trust) -> CheckedOpening:
+    """Raises AttestError for a file that the evaluator does not answer for, which is no proof of anything."""
+    entries = authenticate(file.record, trust).entries
+    opening = entries[0].predicate
+    if not isinstance(opening, Opening) or opening.about != case.evaluation.statement.id:
+        raise Rejected("it is no opening of this record")
+    build_case(entries)
+    revealed, results = signed_items(file, opening), case.findings.results
+    if results is None or results.transcript is None:
+        raise Rejected("this copy of the record lacks the release that shows its transcript")
+    samples = case.definition.conditions.samples
+    faults = wrong_paths(revealed.items, opening.positions, case.form.predicate, results.transcript, samples)
+    keyid = file.record.entries[0].signature.keyid
+    return CheckedOpening(cast(Logged[Opening], entries[0]), keyid, revealed, faults)
