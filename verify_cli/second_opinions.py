@@ -18,7 +18,7 @@ from verify_cli.authenticate import authenticate
 from verify_cli.badge import record_in
 from verify_cli.case import Case, build_case, retraction_in
 from verify_cli.opening import check_opening
-from verify_cli.report import ReadSequel
+from verify_cli.verification import ReadSequel
 
 
 class Opinion(Struct, frozen=True):

@@ -15,10 +15,10 @@ from attest.trust import Trust
 from ledger.checkpoint import peek_unverified
 from ledger.errors import LedgerError
 from ledger.policy import Policy, VerifiedCheckpoint, open_checkpoint
-from verify_cli.authenticate import authenticate
+from verify_cli.authenticate import Authentic, authenticate
 from verify_cli.badge import check_picture, record_in
 from verify_cli.case import Case, build_case, retraction_in
-from verify_cli.report import Basis, Corroboration, ReadSequel, TrustLine, trust_report, unconfirmed
+from verify_cli.report import Basis, Corroboration, Sequel, TrustLine, trust_report, unconfirmed
 
 Verdict = Literal["verified", "rejected", "unreadable", "undecided", "no-score"]
 EXIT_CODES: dict[Verdict, int] = {
@@ -29,6 +29,7 @@ EXIT_CODES: dict[Verdict, int] = {
     "no-score": 4,
 }
 
+ReadSequel = Callable[[Authentic, Case | None], Sequel]
 _Weigh = Callable[[Trust, Case], Corroboration]
 
 
