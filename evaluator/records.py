@@ -43,22 +43,24 @@ def resolve_id(home: Home, id_or_start: str) -> str:
 
 
 def issue_record(home: Home, statement_id: str, progress: Progress | None = None) -> Issued:
-    """The record, with a stranger's verdict on it."""
+    """The record, with a stranger's verdict on it. It waits for the witnesses; `build_record` does not."""
+    home.collect_cosignatures(progress)
     data = build_record(home, statement_id)
     verification = verify_record(data, [home.trust])
     if verification.basis is None:
         try:
             build_case(authenticate(read_record(data), home.trust).entries)  # a retracted one is still sound
         except AttestError as error:
-            raise Refusal(
-                f"The record of {statement_id[:12]} does not verify: {error}. Run `evaluator check`."
-            ) from None
+            fix = "Run `evaluator check`."
+            if any(map(home.disowns, _positions(home, statement_id))):
+                fix = "Evaluate again with --again, on a new version if the benchmark is disowned too."
+            raise Refusal(f"The record of {statement_id[:12]} does not verify: {error}. {fix}") from None
     return Issued(statement_id, data, verification)
 
 
 def build_record(home: Home, statement_id: str) -> bytes:
     positions = _positions(home, statement_id)
-    checkpoint = home.checkpoint()  # after the look-up, so that it covers all that was found
+    checkpoint = home.checkpoint(covering=max(positions) + 1)
     size = peek_unverified(checkpoint).size
     entries = []
     for position in positions:
@@ -74,6 +76,9 @@ def _positions(home: Home, statement_id: str) -> list[int]:
         positions = [session.get_one(StatementRow, cited).position for cited in ids]
         # A newer audit or set of statistics replaces an older one, so a record does not grow for ever.
         latest = {
-            (row.about, row.kind): row.position for cited in ids for row in evidence_about(session, cited)
+            (row.about, row.kind): row.position
+            for cited in ids
+            for row in evidence_about(session, cited)
+            if not home.disowns(row.position)
         }
     return positions + sorted(set(latest.values()) - set(positions))

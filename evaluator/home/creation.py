@@ -6,9 +6,10 @@ from pathlib import Path
 from attest.encoding import pretty
 from attest.trust import ListedKey, TrustFile
 from evaluator.errors import Refusal
-from evaluator.home.home import DATABASE_FILE, TRUST_FILE, Home, open_log
+from evaluator.home.home import DATABASE_FILE, Home, open_log
+from evaluator.home.keyring import KEY_FILES, TRUST_FILE
 from evaluator.home.keys import create_key
-from evaluator.home.settings import SETTINGS_FILE, initial_settings
+from evaluator.home.settings import SETTINGS_FILE, initial_settings, is_public_url
 from evaluator.reading.wording import quoted
 from ledger.note import Signer
 from verify_cli.files import write_whole
@@ -25,8 +26,8 @@ def create_home(
     database: str | None = None,
     passphrase: str | None = None,
 ) -> Home:
-    _check_name(name)
-    if url is not None and not re.fullmatch(r"https?://[!-?A-~]{1,500}", url):
+    check_name(name, "an evaluator")
+    if url is not None and not is_public_url(url):
         raise Refusal(
             f"--url {quoted(url)} is no public address. Give one such as https://{name}, with no password."
         )
@@ -36,7 +37,7 @@ def create_home(
 
     (path / "keys").mkdir(mode=0o700, exist_ok=True)
     statement_key, log_key = (
-        _new_key(path / "keys" / file, name, passphrase) for file in ("statement.pem", "log.pem")
+        _new_key(path / KEY_FILES[role], name, passphrase) for role in ("statement", "log")
     )
     trust = TrustFile(
         evaluator=name,
@@ -47,16 +48,17 @@ def create_home(
     write_whole(path / TRUST_FILE, pretty(trust))
     # The settings come last: until they exist nothing can be signed, and `init` may start again.
     write_whole(path / SETTINGS_FILE, initial_settings(database).encode())
+    (path / SETTINGS_FILE).chmod(0o600)  # a database's URL may hold a password
     return Home(path, lambda: passphrase)
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str, whose: str) -> None:
     # Plain ASCII, since readers compare it by eye.
     if len(name) > MAX_NAME_CHARACTERS or not re.fullmatch(
         r"[A-Za-z0-9][\w.~/-]*(:[0-9]+[\w.~/-]*)?", name, re.ASCII
     ):
         raise Refusal(
-            f"{quoted(name)} cannot name an evaluator. Use an address of yours without https://, such as "
+            f"{quoted(name)} cannot name {whose}. Use an address of yours without https://, such as "
             f"example.org/evals, of at most {MAX_NAME_CHARACTERS} characters."
         )
 

@@ -2,28 +2,33 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
 from pathlib import Path
 from typing import cast
 
 from sqlalchemy import Engine
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
 from attest.envelope import split_unverified
-from attest.errors import AttestError
+from attest.predicates.standing import KeyChange
 from attest.statement import P, Statement, read_statement
 from attest.trust import Trust
 from evaluator.errors import Refusal
-from evaluator.home.keys import Passphrase, passphrase_from_environment, read_key
+from evaluator.home.guard import Guard
+from evaluator.home.keyring import TRUST_FILE, Keyring, KeysDiffer, Signers
+from evaluator.home.keys import Passphrase, passphrase_from_environment
 from evaluator.home.settings import SETTINGS_FILE, Settings
 from evaluator.home.tables import StatementRow
+from evaluator.home.witnesses import Witnesses
 from evaluator.home.writer import Writer
+from evaluator.progress import Progress
 from evaluator.reading.manifests import read_manifest
 from evaluator.store import Store
 from ledger.note import Signer
-from ledger.store import Log, migrate, open_database
+from ledger.store import Log, Transaction, TreeHead, migrate, open_database
+from ledger.store.database import flush
 
-TRUST_FILE = "trust.json"
+__all__ = ["DATABASE_FILE", "MIGRATIONS", "TRUST_FILE", "Home", "open_log"]
+
 DATABASE_FILE = "evalrecord.db"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -46,14 +51,22 @@ class Home:
                 f"There is no evaluator in {path}. Run `evaluator init --name NAME`, or pass --home."
             )
         self.settings = read_manifest(self.path / SETTINGS_FILE, Settings)
-        self.trust = self._read_trust()
+        self.keyring = Keyring(self.path, passphrase)
         self.name = self.trust.evaluator
         self.store = Store(self.path / "store")
         # A new, empty log under the old keys would be a fork.
         if not self.settings.database and not (self.path / DATABASE_FILE).exists():
             raise Refusal(f"The database {self.path / DATABASE_FILE} is gone. Restore it from a backup.")
         self.log = open_log(self.settings.database or self.path / DATABASE_FILE)
-        self._passphrase = cache(passphrase)
+        self.guard = Guard(self.path, self.name, self.log)
+        self.witnesses = Witnesses(self.settings.witnesses, self.log, self.guard)
+        self._signed: tuple[TreeHead, Signer, str] | None = None
+        self.settle_keys()
+
+    @property
+    def trust(self) -> Trust:
+        """As it is now: another process may have rotated a key."""
+        return self.keyring.trust
 
     @property
     def engine(self) -> Engine:
@@ -71,13 +84,68 @@ class Home:
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         """Take the log's one write lock. Not re-entrant; `statement` sees nothing of it until it ends."""
-        statement_key, _ = self._signers
-        with self.log.transaction() as transaction, Session(transaction.connection) as session:
-            yield Writer(self.name, transaction, session, statement_key)
+        self.clear_to_sign()
+        with self.locked() as transaction, Session(transaction.connection) as session:
+            self.guard.check()
+            yield Writer(self.name, transaction, session, self.keyring.signers().statement)
             session.flush()
 
-    def checkpoint(self) -> str:
-        return self.log.checkpoint(self._signers[1])
+    @contextmanager
+    def locked(self) -> Iterator[Transaction]:
+        """The write lock alone, under which the keys and the trust file agree with the log."""
+        with self.log.transaction() as transaction:
+            if self.keyring.is_changing:
+                flush(self.engine)  # the old key is about to go, so its successor's announcement must stay
+                self.keyring.settle(self._announced_key())
+            yield transaction
+
+    def settle_keys(self) -> None:
+        """Finish or undo a rotation that was cut short, or wait for one that is under way."""
+        if self.keyring.is_changing:
+            with self.locked():
+                pass
+
+    def signers(self) -> Signers:
+        self.settle_keys()
+        try:
+            return self.keyring.signers()
+        except KeysDiffer:
+            with self.locked():
+                return self.keyring.signers()
+
+    def clear_to_sign(self) -> None:
+        """All that may wait for a person or the network, and so must come before the lock."""
+        self.guard.require_free()
+        self.witnesses.look_once(self.signers().log)
+
+    def checkpoint(self, covering: int | None = None) -> str:
+        """The head, with the cosignatures that are stored for it. It never uses the network.
+
+        With `covering`, it is the best witnessed checkpoint of at least that many entries.
+        """
+        head = self.log.head()
+        signer = self.signers().log  # after the head, so that a retired key signs nothing past its end
+        size, note = head.size, self._sign(head, signer)
+        if covering is not None and self.witnesses.keys:
+            best = self.log.best_cosigned(self.witnesses.keys, covering)
+            if best is not None and best != size:
+                size, note = best, self.log.checkpoint(self.signers().log, best)
+        return note + "".join(self.log.cosignatures(size, self.witnesses.keys).values())
+
+    def collect_cosignatures(self, progress: Progress | None = None) -> None:
+        """Have the witnesses cosign the head, and store what they send. One that is down is a warning."""
+        if self.witnesses.all:
+            head = self.log.head()
+            self.witnesses.collect(self._sign(head, self.signers().log), progress or Progress())
+
+    def disowns(self, position: int) -> bool:
+        """Whether this entry was signed with a key after the point where trust in that key now ends."""
+        trust = self.trust
+        if not trust.retired:
+            return False
+        key = trust.statement_keys.get(split_unverified(self.log.entry(position))[2].keyid)
+        until = trust.retired.get(key.public_key) if key else None
+        return until is not None and position >= until.size
 
     def statement(self, statement_id: str, kind: type[P]) -> Statement[P]:
         with self.reading() as session:
@@ -92,26 +160,19 @@ class Home:
             )
         return cast(Statement[P], statement)
 
-    @cached_property
-    def _signers(self) -> tuple[Signer, Signer]:
-        statement_key, log_key = (
-            Signer(self.name, read_key(self.path / "keys" / name, self._passphrase))
-            for name in ("statement.pem", "log.pem")
-        )
-        trust = self.trust
-        if (
-            statement_key.verifier not in trust.statement_keys.values()
-            or log_key.verifier not in trust.policy.logs
-        ):
-            raise Refusal(
-                f"The keys in {self.path} are not those in its {TRUST_FILE}. Restore both from a backup."
-            )
-        return statement_key, log_key
+    def _sign(self, head: TreeHead, signer: Signer) -> str:
+        signed = self._signed
+        if signed and signed[:2] == (head, signer):
+            self.guard.require_free()
+            return signed[2]
+        self.guard.check()
+        note = self.log.checkpoint(signer, head.size)
+        self.guard.note_signed(note)
+        self._signed = head, signer, note
+        return note
 
-    def _read_trust(self) -> Trust:
-        try:
-            return Trust.parse((self.path / TRUST_FILE).read_bytes())
-        except (OSError, AttestError) as error:
-            raise Refusal(
-                f"Cannot use {self.path / TRUST_FILE}: {error}. Restore it from a backup."
-            ) from None
+    def _announced_key(self) -> str | None:
+        changes = select(StatementRow.position).where(StatementRow.kind == KeyChange.kind)
+        with self.reading() as session:
+            position = session.exec(changes.order_by(col(StatementRow.position).desc()).limit(1)).first()
+        return None if position is None else self.statement_at(position, KeyChange).predicate.statement_key

@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from evaluator.errors import Refusal
+from evaluator.store.disk import flush
 
 Passphrase = Callable[[], str | None]  # asked only if a key turns out to be encrypted
 
@@ -16,9 +17,17 @@ def passphrase_from_environment() -> str | None:
     return os.environ.get("EVALRECORD_PASSPHRASE") or None
 
 
-def create_key(path: Path, passphrase: str | None) -> bytes:
-    """Write a new key that only its owner can read, and return its seed."""
-    key = Ed25519PrivateKey.generate()
+def new_seed() -> bytes:
+    return Ed25519PrivateKey.generate().private_bytes_raw()
+
+
+def is_encrypted(pem: bytes) -> bool:
+    return b"ENCRYPTED PRIVATE KEY" in pem
+
+
+def create_key(path: Path, passphrase: str | None, seed: bytes | None = None) -> bytes:
+    """Write a key, by default a new one, that only its owner can read. Returns its seed."""
+    key = Ed25519PrivateKey.from_private_bytes(seed or new_seed())
     encryption = (
         serialization.BestAvailableEncryption(os.fsencode(passphrase))
         if passphrase
@@ -30,6 +39,7 @@ def create_key(path: Path, passphrase: str | None) -> bytes:
         )
         file.flush()
         os.fsync(file.fileno())
+    flush(path.parent)
     return key.private_bytes_raw()
 
 
@@ -42,7 +52,7 @@ def read_key(path: Path, passphrase: Passphrase) -> bytes:
     except OSError as error:
         raise Refusal(f"Cannot read the key {path}: {error.strerror}. Restore it from a backup.") from None
     password = None
-    if b"ENCRYPTED PRIVATE KEY" in pem:
+    if is_encrypted(pem):
         if not (given := passphrase()):
             raise Refusal(
                 f"The key {path} needs its passphrase. Set EVALRECORD_PASSPHRASE, or use a terminal."

@@ -1,20 +1,62 @@
 """settings.toml, which the operator edits."""
 
 import json
+import re
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evaluator.reading.manifests import Manifest
 from evaluator.service.settings import ServiceSettings
+from ledger.errors import Malformed
+from ledger.note import COSIGNATURE, VerifierKey
 
 SETTINGS_FILE = "settings.toml"
+MAX_WITNESSES = 32
+
+
+def is_public_url(url: str) -> bool:
+    """It has no @, so no password."""
+    return bool(re.fullmatch(r"https?://[!-?A-~]{1,500}", url))
+
+
+class WitnessSettings(Manifest):
+    key: str
+    url: str
+
+    @field_validator("key")
+    @classmethod
+    def _is_witness_key(cls, vkey: str) -> str:
+        try:
+            kind = VerifierKey.parse(vkey).kind
+        except Malformed as error:
+            raise ValueError(f"is no witness's key: {error}") from None
+        if kind != COSIGNATURE:
+            raise ValueError("is a log's key. Ask the witness for its own, which has type 4")
+        return vkey
+
+    @field_validator("url")
+    @classmethod
+    def _is_url(cls, url: str) -> str:
+        if not is_public_url(url):
+            raise ValueError("must be an address such as https://witness.example.org, with no password")
+        return url
 
 
 class Settings(Manifest):
-    database: str | None = None  # a URL; by default SQLite in the home
+    database: str | None = Field(default=None, repr=False)  # a URL; by default SQLite in the home
     environments: dict[str, Path] = Field(default_factory=dict)
     service: ServiceSettings = ServiceSettings()
+    witnesses: dict[str, WitnessSettings] = Field(default_factory=dict, max_length=MAX_WITNESSES)
+
+    @field_validator("witnesses")
+    @classmethod
+    def _fit_a_policy(cls, witnesses: dict[str, WitnessSettings]) -> dict[str, WitnessSettings]:
+        if any(name.split() != [name] or not name.isprintable() or name == "none" for name in witnesses):
+            raise ValueError('must each have a name of one word, other than "none"')
+        if len({VerifierKey.parse(each.key).public_key for each in witnesses.values()}) < len(witnesses):
+            raise ValueError("lists one key twice. Remove one of the two")
+        return witnesses
 
 
 def initial_settings(database: str | None) -> str:

@@ -25,11 +25,14 @@ def export(home: Home, folder: Path, progress: Progress) -> Exported:
     if home.path.resolve().is_relative_to(folder.resolve()):
         raise Refusal(f"{folder} holds the evaluator's keys and labels. Export to a folder of its own.")
     check_export(home.log, folder)
-    note = home.checkpoint()
-    signed = open_checkpoint(note, home.trust.policy)
+    covering = home.log.head().size
+    home.collect_cosignatures(progress)
+    note, trust = home.checkpoint(covering), home.trust
+    signed = open_checkpoint(note, trust.policy._replace(witnesses=home.witnesses.all))
     size = signed.checkpoint.size
 
     with progress.step(f"Exporting {size:,} entries"):
         # Other views of the first `size` entries are written here, so that the checkpoint still comes last.
-        tiles = export_log(home.log, folder, note, {TRUST_FILE: pretty(home.trust.file)})
+        tiles = export_log(home.log, folder, note, {TRUST_FILE: pretty(trust.file)})
+    home.guard.note_export(str(folder))
     return Exported(str(folder), size, tiles, [each.witness.name for each in signed.cosignatures])

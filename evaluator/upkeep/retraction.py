@@ -31,7 +31,8 @@ def retract(home: Home, id_or_start: str, reason: str) -> Retracted:
             "Give the id of a finished run from `evaluator list`."
         )
     with home.writing() as writer:
-        if earlier := evidence_about(writer.session, row.id, Retraction):
+        logged = evidence_about(writer.session, row.id, Retraction)
+        if earlier := [each for each in logged if not home.disowns(each.position)]:
             first = home.statement_at(earlier[0].position, Retraction)
             return Retracted(row.id, first.id, first.predicate.reason, is_new=False)
         retraction = Retraction(evaluator=writer.evaluator, issued_at=writer.now, about=row.id, reason=reason)

@@ -23,6 +23,9 @@ _LOCK_TIMEOUT_CODES = {"SQLITE_BUSY", "55P03"}
 
 def open_database(url: str | Path) -> Engine:
     """An engine for a `sqlite:///` or `postgresql://` URL, or for the SQLite file at a Path."""
+    if isinstance(url, str) and url.startswith("postgres") and url.count("@") > 1:
+        # The rest of the password would be taken for the host, looked up, and shown in messages.
+        raise StorageError("the database URL has more than one @; write %40 for one in a name or password")
     try:
         parsed = URL.create("sqlite", database=str(url)) if isinstance(url, Path) else make_url(url)
     except (exc.ArgumentError, ValueError):
@@ -53,6 +56,19 @@ def write_transaction(engine: Engine) -> Iterator[Connection]:
         # Whoever caught a failed statement's error must not go on to believe that the rest was stored.
         if not transaction.is_active or _is_aborted(connection):
             raise StorageError("the transaction ended early, so its writes cannot be relied on")
+
+
+@contextmanager
+def snapshot(engine: Engine) -> Iterator[Connection]:
+    """Read the database as it is on entry, while writers go on."""
+    with engine.connect() as connection:
+        if engine.name == "sqlite":
+            connection.exec_driver_sql("BEGIN")
+            connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()  # a first read fixes it
+        else:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+            connection.exec_driver_sql("SELECT 1").all()
+        yield connection
 
 
 def flush(engine: Engine) -> None:
@@ -137,6 +153,7 @@ def _storage_error(engine: Engine, context: ExceptionContext) -> StorageError | 
     """Failures of the disk, file or server. A broken constraint or wrong SQL stays as SQLAlchemy has it."""
     error = context.sqlalchemy_exception
     is_failure = isinstance(error, exc.OperationalError | exc.InterfaceError | exc.InternalError)
+    is_failure |= context.connection is None and error is not None  # such as a misspelt option in the URL
     if context.is_pre_ping or not (is_failure or type(error) is exc.DatabaseError):
         return None
     cause = context.original_exception

@@ -1,18 +1,18 @@
 """The append-only log: entries and their Merkle tree in a database."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Connection, Engine, Row, bindparam, func, insert, select, update
+from sqlalchemy import Column, Connection, Engine, Row, bindparam, insert, select, update
 
 from ledger import proofs
 from ledger.checkpoint import Checkpoint, sign_checkpoint
-from ledger.errors import DamagedLog, Malformed, QuorumNotMet
-from ledger.merkle import HASH_SIZE, leaf_hash
+from ledger.errors import DamagedLog, Malformed, NotProved
+from ledger.merkle import HASH_SIZE, check_consistency, leaf_hash
 from ledger.note import SignatureLine, Signer, VerifierKey
-from ledger.policy import Policy, open_checkpoint
 from ledger.store.database import describe, flush, write_transaction
 from ledger.store.schema import migrate
 from ledger.store.tables import COSIGNATURE, ENTRY, HEAD
@@ -20,12 +20,16 @@ from ledger.tiles import ENTRIES, MAX_ENTRY_BYTES, TILE_HEIGHT, Tile, encode_bun
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION_TABLE = "ledger_version"
+RECENT_COSIGNATURES = 1000
 _PAGE = 256  # entries read at a time: 16 MiB at most
 
 _READ_HEAD = select(HEAD.c.size, HEAD.c.root)
 _WRITE_HEAD = update(HEAD)
 _READ_HASHES = select(ENTRY.c.position, ENTRY.c.hashes).where(ENTRY.c.position.in_(bindparam("positions")))
 _WRITE_ENTRIES = insert(ENTRY)
+_READ_COSIGNATURES = select(COSIGNATURE.c.witness, COSIGNATURE.c.line).where(
+    COSIGNATURE.c.size == bindparam("size")
+)
 
 
 class TreeHead(NamedTuple):
@@ -110,11 +114,18 @@ class Log:
             return encode_bundle(self.entries(positions.start, positions.stop))
         return b"".join(self._nodes([(tile.level * TILE_HEIGHT, position) for position in positions]))
 
-    def checkpoint(self, signer: Signer) -> str:
-        """Sign the committed head. The origin is the signer's name."""
+    def checkpoint(self, signer: Signer, size: int | None = None) -> str:
+        """Sign the committed head, or the tree at an earlier size. The origin is the signer's name."""
         with self.engine.connect() as connection:
             head = _read_head(connection)
             _read_frontier(connection, head)  # a signature on a damaged head would be a fork for ever
+        if size is not None and size != head.size:
+            root = self.root(size)
+            try:
+                check_consistency(size, root, *head, self.consistency_proof(size, head.size))
+            except NotProved:
+                raise _damaged(self.engine, f"its first {size} entries do not lead to its head") from None
+            head = TreeHead(size, root)
         flush(self.engine)
         return sign_checkpoint(Checkpoint(signer.verifier.name, *head), signer)
 
@@ -129,31 +140,26 @@ class Log:
                         insert(COSIGNATURE).values(size=size, witness=str(key), line=str(line))
                     )
 
-    def cosigned_checkpoint(self, signer: Signer, policy: Policy, min_size: int = 0) -> str | None:
-        """The newest checkpoint of at least `min_size` whose kept cosignatures meet the policy's quorum.
+    def cosignatures(self, size: int, witnesses: Iterable[VerifierKey]) -> dict[VerifierKey, str]:
+        """The kept lines of these witnesses. They cover the text alone, so they outlive the log's key."""
+        keys = {str(key): key for key in witnesses}
+        if not keys:
+            return {}
+        with self.engine.connect() as connection:
+            lines = {row[0]: row[1] for row in connection.execute(_READ_COSIGNATURES, {"size": size})}
+        return {key: lines[vkey] for vkey, key in keys.items() if vkey in lines}
 
-        A cosignature covers the checkpoint's text alone, so it outlives a change of the log's key.
-        """
-        policy = policy.with_logs([signer.verifier])
-        by_these = COSIGNATURE.c.witness.in_([str(witness.key) for witness in policy.witnesses])
-        size = self.head().size + 1
-        while True:
-            newest = select(func.max(COSIGNATURE.c.size)).where(
-                COSIGNATURE.c.size.between(min_size, size - 1)
-            )
-            with self.engine.connect() as connection:
-                if (found := connection.scalar(newest.where(by_these))) is None:
-                    return None
-                size = found
-                query = select(COSIGNATURE.c.line).where(by_these, COSIGNATURE.c.size == size)
-                lines = sorted(connection.scalars(query))
-            note = sign_checkpoint(Checkpoint(signer.verifier.name, size, self.root(size)), signer)
-            note += "".join(lines)
-            try:
-                open_checkpoint(note, policy)
-            except QuorumNotMet:
-                continue
-            return note
+    def best_cosigned(self, witnesses: Iterable[VerifierKey], min_size: int) -> int | None:
+        """Of the recent sizes from `min_size` on, the newest that the most of these witnesses cosigned."""
+        query = (
+            select(COSIGNATURE.c.size)
+            .where(COSIGNATURE.c.size >= min_size, COSIGNATURE.c.witness.in_(list(map(str, witnesses))))
+            .order_by(COSIGNATURE.c.size.desc())
+            .limit(RECENT_COSIGNATURES)
+        )
+        with self.engine.connect() as connection:
+            counts = Counter(connection.scalars(query))
+        return max(counts, key=lambda size: (counts[size], size), default=None)
 
     def check(self) -> TreeHead:
         """Recompute every hash from the entries, and return the head checked. Raises DamagedLog."""

@@ -1,7 +1,7 @@
 """A witness: it remembers the last checkpoint it cosigned for each log, and cosigns only what extends it."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from pathlib import Path
 
@@ -33,19 +33,19 @@ class LatestRow(_Table, table=True):
 
 
 class Notary:
-    """Cosigns for the logs whose keys are given. A key's name is its log's origin."""
+    """Cosigns for the logs whose keys `logs` gives at each request. A key's name is its log's origin."""
 
-    def __init__(self, engine: Engine, signer: Signer, logs: Iterable[VerifierKey]) -> None:
+    def __init__(self, engine: Engine, signer: Signer, logs: Callable[[], Sequence[VerifierKey]]) -> None:
         if signer.verifier.kind != COSIGNATURE:
             raise Malformed("a witness signs with a key of the kind COSIGNATURE")
         migrate(engine, MIGRATIONS, VERSION_TABLE)
         self._engine = engine
         self._signer = signer
-        self._logs = tuple(logs)
+        self._logs = logs
 
     def add_checkpoint(self, body: bytes) -> Reply:
         try:
-            return Reply(HTTPStatus.OK, self._advance(authenticate(body, self._logs)))
+            return Reply(HTTPStatus.OK, self._advance(authenticate(body, self._logs())))
         except Refused as refusal:
             return refusal.reply
 

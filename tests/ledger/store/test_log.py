@@ -9,7 +9,6 @@ from sqlalchemy.exc import IntegrityError
 from sqlmodel import Field, Session, SQLModel, select
 
 from ledger import Malformed, Policy, StorageError, leaf_hash, open_checkpoint
-from ledger.checkpoint import peek_unverified
 from ledger.cosignature import cosign
 from ledger.errors import DamagedLog
 from ledger.merkle import EMPTY_ROOT
@@ -189,19 +188,28 @@ def test_a_damaged_head_is_neither_signed_nor_extended(log):
         append(log, [b"more"])
 
 
-def test_the_newest_checkpoint_that_meets_the_quorum_is_found(log):
+def test_the_newest_checkpoint_that_most_witnesses_cosigned_is_found(log):
     a, b = witness_signer("a"), witness_signer("b")
     witnesses = f"witness a {a.verifier}\nwitness b {b.verifier}\n"
-    both, either = (Policy.parse(f"{witnesses}group g {k} a b\nquorum g\n") for k in ("all", "any"))
+    both, keys = Policy.parse(f"{witnesses}group g all a b\nquorum g\n"), [a.verifier, b.verifier]
     append(log, entries(9))
-    assert log.cosigned_checkpoint(LOG, either) is None
+    assert log.best_cosigned(keys, 0) is None
     for size, witness, time in [(2, a, 10), (2, b, 11), (4, a, 20), (4, b, 21), (4, b, 99), (7, a, 30)]:
         log.add_cosignatures(
             size, {witness.verifier: cosign(checkpoint_of(entries(size)).text, witness, time)}
         )
 
-    assert peek_unverified(log.cosigned_checkpoint(LOG, either)).size == 7
-    assert log.cosigned_checkpoint(LOG, both, min_size=5) is None
+    assert [log.best_cosigned(keys, least) for least in (0, 4, 5, 8)] == [4, 4, 7, None]
+    assert log.best_cosigned([a.verifier], 0) == 7
     rotated = signer(secret="new")
-    opened = open_checkpoint(log.cosigned_checkpoint(rotated, both), both.with_logs([rotated.verifier]))
+    note = log.checkpoint(rotated, 4) + "".join(log.cosignatures(4, keys).values())
+    opened = open_checkpoint(note, both.with_logs([rotated.verifier]))
     assert (opened.checkpoint.size, opened.witnessed_at) == (4, 21)
+
+
+def test_an_earlier_size_is_not_signed_from_damaged_hashes(log):
+    append(log, entries(8))
+    with log.engine.begin() as connection:
+        connection.execute(text("UPDATE ledger_entries SET hashes = :h WHERE position = 2"), {"h": bytes(32)})
+    with pytest.raises(DamagedLog):
+        log.checkpoint(LOG, 3)

@@ -39,7 +39,7 @@ def serve(stack, tmp_path):
         engine = open_database(tmp_path / f"{name}.db")
         stack.callback(engine.dispose)
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        app = create_app(Notary(engine, witness_signer(name), logs))
+        app = create_app(Notary(engine, witness_signer(name), lambda: logs))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
@@ -84,6 +84,10 @@ def statuses(reports):
     return [report.status for report in reports]
 
 
+def kept(log, size, policy):
+    return "".join(log.cosignatures(size, [witness.key for witness in policy.witnesses]).values())
+
+
 def collect(log, policy, **options):
     return collect_cosignatures(log, log.checkpoint(LOG), policy, **options)
 
@@ -94,7 +98,7 @@ def test_cosignatures_are_collected_and_kept_as_the_log_grows(sqlite_log, serve)
         append(log, entries(size, log.head().size))
         assert statuses(ask_witnesses(log, LOG, policy)) == ["agrees"] * 2
         assert statuses(collect(log, policy)) == ["cosigned"] * 2
-        assert open_checkpoint(log.cosigned_checkpoint(LOG, policy), policy).checkpoint.size == size
+        assert open_checkpoint(log.checkpoint(LOG) + kept(log, size, policy), policy).checkpoint.size == size
 
 
 def test_faulty_witnesses_are_reported_and_hold_nobody_up(sqlite_log, serve, faulty, stack):
@@ -116,7 +120,7 @@ def test_faulty_witnesses_are_reported_and_hold_nobody_up(sqlite_log, serve, fau
     for report in failed:
         assert report.status == "failed" and expected[report.witness] in report.detail, report
     assert last.status == "cosigned"
-    assert peek_unverified(sqlite_log.cosigned_checkpoint(LOG, needing_all(good))).size == 3
+    assert sqlite_log.best_cosigned([good.key], 0) == 3
 
 
 @pytest.mark.parametrize(
@@ -130,7 +134,7 @@ def test_a_log_that_lost_or_changed_entries_is_told_so(sqlite_log, serve, tmp_pa
     append(other, restored)
     for (report,) in (ask_witnesses(other, LOG, policy), collect(other, policy)):
         assert (report.status, report.diverged) == (status, True)
-    assert other.cosigned_checkpoint(LOG, policy) is None
+    assert not kept(other, len(restored), policy)
 
 
 def test_asking_shows_the_witness_nothing_new(sqlite_log, serve):

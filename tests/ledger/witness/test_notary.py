@@ -19,7 +19,7 @@ WITNESS = witness_signer("a")
 
 @pytest.fixture
 def notary(engine):
-    return Notary(engine, WITNESS, [LOG.verifier])
+    return Notary(engine, WITNESS, lambda: [LOG.verifier])
 
 
 def request(old_size, logged):
@@ -34,7 +34,7 @@ def witnessed(note, log_key=LOG.verifier):
 def test_witness_vectors(engine):
     known = vectors("witness/add-checkpoint.json")
     key = VerifierKey.parse(known["log_vkey"])
-    notary = Notary(engine, WITNESS, [key])
+    notary = Notary(engine, WITNESS, lambda: [key])
     assert len(known["steps"]) == 9
     for step in known["steps"]:
         reply = notary.add_checkpoint(step["body"].encode())
@@ -48,7 +48,7 @@ def test_witness_vectors(engine):
 def test_after_a_restart_it_still_refuses_a_rollback_or_a_fork(notary, url):
     assert notary.add_checkpoint(request(0, entries(5))).status == 200
     engine = open_database(url)
-    restarted = Notary(engine, WITNESS, [LOG.verifier])
+    restarted = Notary(engine, WITNESS, lambda: [LOG.verifier])
     forked = [b"rewritten", *entries(8, 1)]
     for body, status in [
         (request(0, entries(3)), 409),

@@ -1,0 +1,99 @@
+"""Keeping a home that has lost entries from signing, which would fork its log for ever.
+
+A database cannot tell that it is an old copy of itself. What can: the last checkpoint that the home signed,
+its exports, and its witnesses. Once one of them disagrees, the home is on hold until `evaluator resume`.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from evaluator.errors import Refusal
+from evaluator.store.disk import flush
+from ledger.checkpoint import Checkpoint, peek_unverified
+from ledger.errors import Malformed
+from ledger.export import CHECKPOINT
+from ledger.store import Log
+from verify_cli.files import is_url, write_whole
+
+HOLD_FILE = "hold"
+EXPORTS_FILE = "exports"
+
+
+class OnHold(Refusal):
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"This evaluator signs nothing, since that could fork its log: {reason}. "
+            "Run `evaluator resume` to see what is missing."
+        )
+
+
+class Guard:
+    def __init__(self, home: Path, name: str, log: Log) -> None:
+        self._home, self._name, self._log = home, name, log
+        self._has_seen_exports = False
+
+    @property
+    def reason(self) -> str | None:
+        """Why the home is on hold, if it is."""
+        try:
+            return (self._home / HOLD_FILE).read_text(errors="replace").strip() or "it is on hold"
+        except FileNotFoundError:
+            return None
+
+    def require_free(self) -> None:
+        if reason := self.reason:
+            raise OnHold(reason)
+
+    def check(self) -> None:
+        """Before a signature. It uses no network, and reads the exports only once."""
+        self.require_free()
+        exports = [] if self._has_seen_exports else [Path(at) for at in self.exports if not is_url(at)]
+        for folder in (self._home, *exports):
+            try:
+                shown = peek_unverified((folder / CHECKPOINT).read_bytes().decode())
+            except (OSError, Malformed, UnicodeError):
+                continue  # an export may be moved or deleted
+            if problem := self.disagreement(shown):
+                self.hold(f"{folder / CHECKPOINT} {problem}")
+        self._has_seen_exports = True
+
+    def disagreement(self, shown: Checkpoint) -> str | None:
+        """No signature is asked for: a home from a backup would not know a newer log key."""
+        if shown.origin != self._name or self._log.extends(shown):
+            return None
+        if shown.size > (size := self._log.head().size):
+            return f"shows {shown.size:,} entries, and this log has {size:,}"
+        return f"shows {shown.size:,} entries that this log does not begin with"
+
+    def hold(self, reason: str) -> NoReturn:
+        put_on_hold(self._home, reason)
+        raise OnHold(reason)
+
+    def lift(self) -> None:
+        (self._home / HOLD_FILE).unlink(missing_ok=True)
+
+    def note_signed(self, note: str) -> None:
+        # A full disk must not keep back a record that is already logged.
+        with suppress(OSError):
+            write_whole(self._home / CHECKPOINT, note.encode())
+
+    @property
+    def exports(self) -> list[str]:
+        """The folders and URLs where this log was published."""
+        try:
+            lines = os.fsdecode((self._home / EXPORTS_FILE).read_bytes()).splitlines()
+        except FileNotFoundError:
+            return []
+        return list(dict.fromkeys(filter(None, lines)))
+
+    def note_export(self, place: str) -> None:
+        place = place.rstrip("/") if is_url(place) else str(Path(place).resolve())
+        if place not in (known := self.exports):
+            write_whole(self._home / EXPORTS_FILE, os.fsencode("\n".join([*known, place, ""])))
+
+
+def put_on_hold(home: Path, reason: str) -> None:
+    write_whole(home / HOLD_FILE, f"{reason}\n".encode(errors="replace"))
+    flush(home)

@@ -1,0 +1,98 @@
+"""The trust file and the private keys that it names, which another process may replace at any time.
+
+A rotation writes `*.next` files under the log's write lock, and takes effect when its `key` statement is
+committed. Whoever holds the lock next moves the files into place, or removes them if nothing was committed.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from attest.encoding import pretty
+from attest.errors import AttestError
+from attest.trust import Trust
+from evaluator.errors import Refusal
+from evaluator.home.keys import Passphrase, create_key, read_key
+from evaluator.store.disk import flush
+from ledger.note import Signer, VerifierKey
+from verify_cli.files import write_whole
+
+TRUST_FILE = "trust.json"
+KEY_FILES = {"statement": "keys/statement.pem", "log": "keys/log.pem"}
+
+
+class Signers(NamedTuple):
+    statement: Signer
+    log: Signer
+
+
+class KeysDiffer(Refusal):
+    """Outside the write lock, this may only mean that a rotation is under way."""
+
+
+def keys_in_use(trust: Trust, role: str) -> list[VerifierKey]:
+    listed = trust.statement_keys.values() if role == "statement" else trust.policy.logs
+    return [key for key in listed if key.public_key not in trust.retired]
+
+
+class Keyring:
+    def __init__(self, home: Path, passphrase: Passphrase) -> None:
+        self.passphrase = cache(passphrase)
+        self._home = home
+        self._parsed: tuple[bytes, Trust] | None = None
+        self._opened: tuple[Trust, Signers] | None = None
+
+    @property
+    def trust(self) -> Trust:
+        path, parsed = self._home / TRUST_FILE, self._parsed
+        try:
+            data = path.read_bytes()  # as cheap as comparing times, and never fooled by a coarse clock
+            if parsed is None or parsed[0] != data:
+                parsed = self._parsed = data, Trust.parse(data)
+        except (OSError, AttestError) as error:
+            raise Refusal(f"Cannot use {path}: {error}. Restore it from a backup.") from None
+        return parsed[1]
+
+    def signers(self) -> Signers:
+        trust, opened = self.trust, self._opened
+        if opened is None or opened[0] is not trust:
+            signers = {role: Signer(trust.evaluator, self.seed(role)) for role in KEY_FILES}
+            if any(signer.verifier not in keys_in_use(trust, role) for role, signer in signers.items()):
+                raise KeysDiffer(
+                    f"The keys in {self._home} are not those that its {TRUST_FILE} has in use. "
+                    "Restore both from a backup."
+                )
+            opened = self._opened = trust, Signers(**signers)
+        return opened[1]
+
+    def seed(self, role: str) -> bytes:
+        return read_key(self._home / KEY_FILES[role], self.passphrase)
+
+    @property
+    def is_changing(self) -> bool:
+        return self._next(TRUST_FILE).exists()
+
+    def stage(self, trust: Trust, seeds: Mapping[str, bytes], passphrase: str | None) -> None:
+        """Under the write lock, before the announcement is committed."""
+        write_whole(self._next(TRUST_FILE), pretty(trust.file))
+        flush(self._home)
+        for role, seed in seeds.items():
+            self._next(KEY_FILES[role]).unlink(missing_ok=True)
+            create_key(self._next(KEY_FILES[role]), passphrase, seed)
+
+    def settle(self, announced: str | None) -> None:
+        """Under the write lock. `announced` is the newest statement key that the committed log names."""
+        staged = Trust.parse(self._next(TRUST_FILE).read_bytes())
+        took_effect = announced in map(str, keys_in_use(staged, "statement"))
+        # The trust file goes last, so that after a crash here the next process still sees work to do.
+        for name in (*KEY_FILES.values(), TRUST_FILE):
+            if (path := self._next(name)).exists():
+                if took_effect:
+                    path.replace(self._home / name)
+                else:
+                    path.unlink()
+                flush(path.parent)
+
+    def _next(self, name: str) -> Path:
+        return self._home / f"{name}.next"
