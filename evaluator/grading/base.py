@@ -18,9 +18,11 @@ from evaluator.reading.manifests import Manifest
 from evaluator.reading.wording import listed, quoted
 
 MAX_METRICS = 12
+MAX_FIELD_CHARACTERS = 100
 PASS_AT_K = "pass@K"
 
 Predictions = Sequence[tuple[str, ...]]
+FieldName = Annotated[str, Field(min_length=1, max_length=MAX_FIELD_CHARACTERS)]
 T = TypeVar("T")
 
 

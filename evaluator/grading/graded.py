@@ -22,6 +22,7 @@ class Graded:
     missing: int  # samples with no readable answer
     right: Sequence[int] | None = None  # how many of the item's samples are right
     sample_counts: SampleCounts | None = None
+    notes: Sequence[str] | None = None  # why a sample failed. For the operator alone: it may quote a label
 
     true_classes: Integers | None = None
     given_classes: Integers | None = None  # NO_CLASS where there is no answer

@@ -7,6 +7,8 @@ from attest.predicates.benchmark import Definition
 from evaluator.errors import EvaluatorFault
 from evaluator.grading.answers import Choice, Exact, Number
 from evaluator.grading.base import Batch, Grader, Predictions
+from evaluator.grading.code.python_tests import PythonTests
+from evaluator.grading.custom import Custom
 from evaluator.grading.equipment import Equipment
 from evaluator.grading.graded import Graded
 from evaluator.grading.numeric import Probability, Regression
@@ -17,6 +19,8 @@ GRADERS: dict[str, type[Grader]] = {
     "number": Number,
     "regression": Regression,
     "probability": Probability,
+    "python-tests": PythonTests,
+    "custom": Custom,
 }
 
 

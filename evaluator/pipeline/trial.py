@@ -9,7 +9,7 @@ from attest.predicates.benchmark import Definition
 from evaluator.benchmark.folder import BenchmarkFolder
 from evaluator.benchmark.manifest import MANIFEST_NAME
 from evaluator.benchmark.material import new_salt, write_shown_inputs
-from evaluator.grading import Equipment
+from evaluator.grading import Equipment, store_grader
 from evaluator.pipeline.execution import Execution, execute, task_for
 from evaluator.pipeline.judging import Judgement, judge
 from evaluator.progress import Progress
@@ -40,6 +40,7 @@ def try_out(
     salt = new_salt(definition, benchmark.items)
     items = in_tree_order(salt, benchmark.items)
     public_tree = cache.copy_tree(benchmark.public_files, progress).key if benchmark.public_files else None
+    grader_tree = store_grader(cache, definition, benchmark.grader_folder, progress)
     with cache.staging() as scratch, cache.staging() as outputs:
         write_shown_inputs(scratch, definition, salt, items, from_table=benchmark.from_table)
         task = task_for(cache, candidate, definition.conditions, scratch, public_tree)
@@ -53,6 +54,6 @@ def try_out(
             forbidden=[folder],
             echo=echo,
         )
-        equipment = Equipment(sandbox, None, [folder])
+        equipment = Equipment(sandbox, grader_tree, [folder])
         judgement = judge(definition, salt, items, execution, outputs, progress, equipment)
         return Trial(definition, candidate, execution, judgement)

@@ -2,7 +2,9 @@
 
 import re
 from decimal import Decimal
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
 _BYTES = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "tib": 2**40}
@@ -18,6 +20,11 @@ def milliseconds(value: Any) -> int:
 def memory_bytes(value: Any) -> int:
     expected = 'a size with its unit, from "16MiB" to "64TiB", such as "512MiB", "4GiB" or "4GB"'
     return _quantity(value, _BYTES, MEMORY_LIMITS_BYTES, expected)
+
+
+# Text with one spelling for each value, for settings that are logged and hashed as text.
+Duration = Annotated[str, BeforeValidator(lambda value: f"{milliseconds(value)}ms")]
+Size = Annotated[str, BeforeValidator(lambda value: f"{memory_bytes(value) // _BYTES['mib']}MiB")]
 
 
 def _quantity(value: Any, units: dict[str, int], allowed: range, expected: str) -> int:

@@ -1,9 +1,12 @@
 """The system calls that a job may not make, compiled to BPF by libseccomp."""
 
 import ctypes
+import fcntl
+import mmap
 import os
 import socket
 import struct
+import termios
 from collections.abc import Iterable, Iterator
 from errno import EACCES, ENOSYS, ENOTSUP, ENOTTY, EPERM
 from functools import cache
@@ -34,10 +37,20 @@ FORBIDDEN = """
     bpf perf_event_open userfaultfd syslog fanotify_init inotify_add_watch
     bind listen accept accept4
 """
+# These change nothing outside the calling process, but for what it writes to descriptors that it was given.
+COMPUTING = """
+    read readv pread64 write writev lseek close dup dup2 dup3 poll ppoll select pselect6
+    stat lstat fstat newfstatat statx access faccessat readlink readlinkat getdents64 getcwd
+    brk mmap mprotect mremap munmap futex
+    rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall alarm setitimer getitimer
+    clock_gettime clock_getres gettimeofday time times getrusage nanosleep clock_nanosleep sched_yield
+    getpid getppid gettid getuid geteuid getgid getegid uname sysinfo sched_getaffinity getrandom
+    exit exit_group
+"""
 NAMESPACE_FLAGS = (0x20000, 0x2000000, 0x4000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000)
 F_SETOWN, F_SETOWN_EX, F_SETLEASE, F_NOTIFY = 8, 15, 1024, 1026
 TIOCSTI, TIOCLINUX, TERMINAL_IOCTLS = 0x5412, 0x541C, 0x5400
-NEW_LISTENER, PR_SET_DUMPABLE, MSG_FASTOPEN = 8, 4, 0x20000000
+NEW_LISTENER, PR_SET_DUMPABLE, MSG_FASTOPEN, MADV_FREE = 8, 4, 0x20000000, 8
 
 
 class Test(ctypes.Structure):
@@ -75,6 +88,20 @@ def gate_filter(*, ask: bool, opens: bool, signals: bool) -> bytes:
     if opens:
         rules += _rules(" ".join(OPEN_CALLS), NOTIFY)
     return _compile(rules)
+
+
+@cache
+def computing_filter() -> bytes:
+    """For a process within a job: it may compute and read files. Any other call ends it, and is not made."""
+    changing = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
+    rules = _rules(COMPUTING, ALLOW) + _rules("openat", ALLOW, Test(2, MASKED_EQUAL, changing, 0))
+    for command in (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL):
+        rules += _rules("fcntl", ALLOW, _is(1, command))
+    for request in (termios.TCGETS, termios.TIOCGWINSZ, termios.FIOCLEX):
+        rules += _rules("ioctl", ALLOW, _is(1, request))
+    for advice in (mmap.MADV_DONTNEED, MADV_FREE):
+        rules += _rules("madvise", ALLOW, _is(2, advice))
+    return _compile(rules, otherwise=KILL_PROCESS)
 
 
 @cache
@@ -167,9 +194,9 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-def _compile(rules: Iterable[Rule]) -> bytes:
+def _compile(rules: Iterable[Rule], otherwise: int = ALLOW) -> bytes:
     library = _library()
-    context = ctypes.c_void_p(library.seccomp_init(ctypes.c_uint32(ALLOW)))
+    context = ctypes.c_void_p(library.seccomp_init(ctypes.c_uint32(otherwise)))
     try:
         _check(library.seccomp_attr_set(context, ATTRIBUTE_BAD_ARCHITECTURE, ctypes.c_uint32(KILL_PROCESS)))
         for call, action, tests in rules:

@@ -1,0 +1,1 @@
+"""What runs inside the two sandboxes. It has only the standard library, and holds no secret."""

@@ -1,0 +1,142 @@
+"""Plain values as JSON, and back.
+
+A scalar is itself, and all else is [kind, content]. Reading builds only the types named here, so whatever
+the other side sends, no code of its own comes with it. pickle and marshal promise no such thing.
+"""
+
+import operator
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Sequence, ValuesView
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from itertools import chain
+from typing import Any
+
+_SHORT_INTEGER = 2**63  # Python refuses to read very long ones in decimal, but not in hexadecimal
+_FACTORIES = {kind.__name__: kind for kind in (int, float, str, list, set, dict)}
+
+# In both tables a subclass comes before its base. Any other subclass crosses as its base.
+_MUTABLE: dict[str, type] = {
+    kind.__name__: kind for kind in (list, Counter, OrderedDict, defaultdict, dict, set, deque, bytearray)
+}
+_FIXED: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {  # type, take apart, rebuild
+    "tuple": (tuple, list, tuple),
+    "int": (int, lambda value: [hex(value)], lambda parts: int(parts[0], 16)),
+    "frozenset": (frozenset, list, frozenset),
+    "bytes": (bytes, lambda value: [value.hex()], lambda parts: bytes.fromhex(*parts)),
+    "complex": (complex, operator.attrgetter("real", "imag"), lambda parts: complex(*parts)),
+    "range": (range, operator.attrgetter("start", "stop", "step"), lambda parts: range(*parts)),
+    "Decimal": (Decimal, lambda value: [str(value)], lambda parts: Decimal(*parts)),
+    "Fraction": (Fraction, Fraction.as_integer_ratio, lambda parts: Fraction(*parts)),
+    "datetime": (datetime, lambda value: [value.isoformat()], lambda parts: datetime.fromisoformat(*parts)),
+    "date": (date, lambda value: [value.isoformat()], lambda parts: date.fromisoformat(*parts)),
+    "time": (time, lambda value: [value.isoformat()], lambda parts: time.fromisoformat(*parts)),
+    "timedelta": (
+        timedelta,
+        operator.attrgetter("days", "seconds", "microseconds"),
+        lambda parts: timedelta(*parts),
+    ),
+    "keys": (KeysView, list, lambda parts: dict.fromkeys(parts).keys()),
+    "values": (ValuesView, list, lambda parts: dict(enumerate(parts)).values()),
+    "items": (ItemsView, list, lambda parts: dict(parts).items()),
+    "iterator": (Iterator, list, iter),
+}
+
+
+class NotPlain(TypeError):
+    pass
+
+
+class Crossing:
+    """One call and its answer. Both sides number the mutable containers alike, as they meet them.
+
+    So two references to one list stay one list, and a change to an argument reaches the caller.
+    """
+
+    def __init__(self) -> None:
+        self._containers: list[Any] = []
+        self._numbers: dict[int, int] = {}  # by id
+
+    def write(self, value: Any) -> Any:
+        if value is None or isinstance(value, (str, float)):
+            return value
+        if isinstance(value, int) and -_SHORT_INTEGER < value < _SHORT_INTEGER:
+            return value
+        if id(value) in self._numbers:
+            return ["same", self._numbers[id(value)]]
+        for name, kind in _MUTABLE.items():
+            if isinstance(value, kind):
+                self._number(value)
+                return [name, self._write_all(_contents(value)), _option(value)]
+        for name, (kind, take_apart, _) in _FIXED.items():
+            if isinstance(value, kind):
+                return [name, self._write_all(take_apart(value))]
+        raise NotPlain(f"a {type(value).__name__} is no plain value")
+
+    def read(self, node: Any) -> Any:
+        if type(node) is dict:
+            raise NotPlain("a value is malformed")
+        if type(node) is not list:
+            return node
+        name, content, *option = node
+        if name == "same":
+            return self._containers[content]
+        if name in _FIXED:
+            return _FIXED[name][2](self._read_all(content))
+        container = _empty(_MUTABLE[name], *option)
+        self._number(container)
+        _fill(container, self._read_all(content))
+        return container
+
+    def snapshot(self) -> list[list[Any]]:
+        return [_contents(container) for container in self._containers]
+
+    def write_changes(self, snapshot: list[list[Any]]) -> list[Any]:
+        changes = []
+        for number, before in enumerate(snapshot):
+            now = _contents(self._containers[number])
+            if len(now) != len(before) or any(map(operator.is_not, now, before)):
+                changes.append([number, self._write_all(now)])
+        return changes
+
+    def read_changes(self, changes: list[Any]) -> None:
+        for number, content in changes:
+            _fill(self._containers[number], self._read_all(content))
+
+    def _number(self, container: Any) -> None:
+        self._numbers[id(container)] = len(self._containers)
+        self._containers.append(container)
+
+    def _write_all(self, values: Sequence[Any]) -> list[Any]:
+        return list(map(self.write, values))
+
+    def _read_all(self, nodes: list[Any]) -> list[Any]:
+        return list(map(self.read, nodes))
+
+
+def _contents(container: Any) -> list[Any]:
+    return list(chain.from_iterable(container.items()) if isinstance(container, dict) else container)
+
+
+def _option(container: Any) -> Any:
+    if isinstance(container, defaultdict):
+        return getattr(container.default_factory, "__name__", None)
+    return container.maxlen if isinstance(container, deque) else None
+
+
+def _empty(kind: type, option: Any) -> Any:
+    if kind is defaultdict:
+        return defaultdict(_FACTORIES.get(option))
+    return deque(maxlen=option) if kind is deque else kind()
+
+
+def _fill(container: Any, contents: list[Any]) -> None:
+    container.clear()
+    if isinstance(container, dict):
+        for key, value in zip(contents[::2], contents[1::2], strict=True):
+            container[key] = value
+    elif isinstance(container, set):
+        container.update(contents)
+    else:
+        container.extend(contents)

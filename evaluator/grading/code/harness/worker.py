@@ -1,0 +1,88 @@
+"""The first process of either sandbox. The evaluator speaks to it over a socket of packets:
+
+    start   comes with two sockets, to the evaluator and to the other side, for one sample
+    stop    ends that sample; the answer is its exit code
+
+Given a seccomp filter, it forks for each sample, and the child confines itself before it reads its task.
+This process never sees a task, so every child starts from the same memory. With no filter, it serves one
+sample itself, and the sandbox ends with it.
+"""
+
+import ctypes
+import gc
+import os
+import resource
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NoReturn
+
+from . import candidate, tester
+from .link import Link
+
+Side = Callable[[dict[str, Any], Link, Link], None]
+
+SIDES: dict[str, Side] = {"candidate": candidate.run, "tester": tester.run}
+WARM_MODULES = ("bisect", "copy", "functools", "heapq", "itertools", "math", "re", "string", "typing")
+PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 22, 2
+
+
+class Program(ctypes.Structure):
+    _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
+
+
+def main(side: str, control_descriptor: str, memory: str, filter_in_hex: str) -> None:
+    control = socket.socket(fileno=int(control_descriptor))
+    del sys.argv[1:]
+    if not filter_in_hex:
+        sockets = _await_start(control)
+        control.close()
+        _serve(SIDES[side], sockets, lambda: None)
+    for name in WARM_MODULES:
+        import_module(name)
+    confine = _confinement(int(memory), bytes.fromhex(filter_in_hex))
+    gc.freeze()  # a child's collector then copies none of our pages
+    while sockets := _await_start(control):
+        if (child := os.fork()) == 0:
+            control.close()
+            _serve(SIDES[side], sockets, confine)
+        for descriptor in sockets:
+            os.close(descriptor)
+        control.recv(16)
+        os.kill(child, signal.SIGKILL)
+        control.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+
+def _await_start(control: socket.socket) -> list[int]:
+    return socket.recv_fds(control, 16, 2)[1]
+
+
+def _confinement(memory: int, code: bytes) -> Callable[[], None]:
+    with open("/proc/self/statm") as sizes:  # noqa: PTH123 (pathlib is slow to load)
+        limit = memory + int(sizes.read().split()[0]) * resource.getpagesize()
+    prctl, program = ctypes.CDLL(None).prctl, Program(len(code) // 8, code)
+
+    def confine() -> None:
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        if prctl(PR_SET_SECCOMP, ctypes.c_ulong(SECCOMP_MODE_FILTER), ctypes.byref(program)):
+            raise OSError("the seccomp filter was refused")
+
+    return confine
+
+
+def _serve(side: Side, sockets: list[int], confine: Callable[[], None]) -> NoReturn:
+    try:
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for standard in range(3):
+            os.dup2(nowhere, standard)
+        os.close(nowhere)
+        for descriptor in sockets:
+            os.set_inheritable(descriptor, False)
+        confine()
+        evaluator, other_side = map(Link, sockets)
+        evaluator.send("ready")
+        side(evaluator.receive(sys.maxsize), evaluator, other_side)
+    finally:
+        os._exit(1)

@@ -1,0 +1,113 @@
+"""The grader's settings, what it asks of an item, and its tally."""
+
+import ast
+import keyword
+import warnings
+from collections import Counter
+from collections.abc import Mapping
+
+import msgspec
+
+from attest.items import Item
+from attest.predicates.evaluation import SampleCounts
+from evaluator.grading.base import PASS_AT_K, Batch, FieldName, Grader
+from evaluator.grading.code.samples import Rules, Sample, verdicts_on
+from evaluator.grading.graded import Graded
+from evaluator.reading.json_rows import text_of
+from evaluator.reading.quantities import Duration, Size, memory_bytes, milliseconds
+from evaluator.reading.wording import quoted
+
+
+class PythonTests(Grader):
+    version = 1
+    offers = (PASS_AT_K, "accuracy")
+    default_metrics = ("pass@1",)
+    runs_code = True
+
+    prompt: FieldName = "prompt"
+    entry_point: FieldName = "entry_point"
+    time_limit: Duration = "3000ms"
+    memory: Size = "1024MiB"
+
+    def context_fields(self) -> Mapping[str, str]:
+        return {"prompt": self.prompt, "entry_point": self.entry_point}
+
+    def check_label(self, label: str) -> None:
+        try:
+            _parsed(label)
+        except ValueError as error:
+            raise ValueError(f"is not Python ({error}). Point items.label at the tests") from None
+
+    def check_item(self, item: Item) -> None:
+        prompt, entry_point = parts_of(item)
+        if not entry_point.isidentifier() or keyword.iskeyword(entry_point):
+            raise ValueError(f"the entry point {quoted(entry_point)} is no name of a function. Correct it.")
+        _completed(prompt)
+        statements = _parsed(item.label).body
+        checks = any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in statements)
+        outside = (node for top in statements if not _is_definition(top) for node in ast.walk(top))
+        if not checks and not any(isinstance(node, ast.Call) for node in outside):
+            raise ValueError(
+                "the tests would never run. Define check(candidate), or write assertions at their top level."
+            )
+
+    def grade(self, batch: Batch) -> Graded:
+        assert batch.equipment is not None
+        by_item = list(map(_samples, batch.ids, batch.items, batch.predictions))
+        copies = Counter(sample for samples in by_item for sample in samples)  # each runs once
+        seed = batch.definition.conditions.seed
+        rules = Rules(milliseconds(self.time_limit) / 1000, memory_bytes(self.memory), seed)
+        on = verdicts_on(list(copies), rules, batch.equipment, lambda sample: batch.advance(copies[sample]))
+        kinds = Counter(on[sample].kind for sample in copies.elements())
+        failures = ([on[sample] for sample in samples if on[sample].kind != "passed"] for samples in by_item)
+        return Graded(
+            batch.samples,
+            missing=len(batch.items) * batch.samples - copies.total(),
+            right=[sum(on[sample].kind == "passed" for sample in samples) for samples in by_item],
+            sample_counts=SampleCounts(kinds["passed"], kinds["wrong"], kinds["error"], kinds["timeout"]),
+            notes=[": ".join(failed[0]) if failed else "" for failed in failures],
+        )
+
+
+def parts_of(item: Item) -> tuple[str, str]:
+    """The prompt and the entry point."""
+    context = msgspec.json.decode(item.context or "{}")
+    return text_of(context["prompt"]), text_of(context["entry_point"]).strip()
+
+
+def _samples(name: str, item: Item, predictions: tuple[str, ...]) -> list[Sample]:
+    prompt, entry_point = parts_of(item)
+    completed = _completed(prompt)
+    return [Sample(name, completed, item.label, entry_point, prompt + t) for t in predictions if t.strip()]
+
+
+def _completed(prompt: str) -> str:
+    """A prompt may stop where a body is due."""
+    last = prompt.rstrip().rpartition("\n")[2]
+    indentation = last[: len(last) - len(last.lstrip())]
+    problems = []
+    for text in (prompt, f"{prompt.rstrip()}\n{indentation} pass"):
+        try:
+            _parsed(text)
+        except ValueError as error:
+            problems.append(error)
+        else:
+            return text
+    raise ValueError(
+        f"the prompt is not Python ({problems[0]}). It must run as it is, or stop after a function's header."
+    )
+
+
+def _parsed(source: str) -> ast.Module:
+    """Parsing runs nothing."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except SyntaxError as error:
+        raise ValueError(f"its line {error.lineno}: {error.msg}" if error.lineno else error.msg) from None
+    except (RecursionError, MemoryError):
+        raise ValueError("it is nested too deeply") from None
+
+
+def _is_definition(node: ast.stmt) -> bool:
+    return isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))

@@ -1,0 +1,161 @@
+"""Take samples to their verdicts, on all cores, so that none can affect another.
+
+A fresh pair of sandboxes for each sample would be safe, and slow. So a sample first runs in forks of two
+warm interpreters, where seccomp lets it compute and read, and nothing else: it can leave nothing behind, and
+use one core at most. If it tries more, such as a file, a thread or a signal, the kernel ends it before the
+call. It then starts again in a fresh pair, once no other sample is running.
+"""
+
+import json
+import os
+import signal
+import socket
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from evaluator.errors import EvaluatorFault
+from evaluator.grading.code.workers import Process, Worker
+from evaluator.grading.equipment import Equipment
+from evaluator.reading.wording import quoted
+
+MAX_CORES = 64
+MIN_SAMPLES_A_CORE = 8  # fewer do not repay the start of two more sandboxes
+LOOK_SECONDS = 0.05
+_INTERRUPTED = (-signal.SIGSYS, -signal.SIGKILL)  # by our filter; by the kernel, for want of memory
+
+
+class Sample(NamedTuple):
+    item: str  # its name in messages
+    prompt: str  # completed so that it runs alone
+    tests: str
+    entry_point: str
+    program: str
+
+
+class Verdict(NamedTuple):
+    kind: Literal["passed", "wrong", "error", "timeout", "gone"]  # `gone` becomes `error` before it leaves
+    note: str  # for the operator alone: tests and candidate choose its text
+
+
+@dataclass(frozen=True)
+class Rules:
+    seconds: float
+    memory: int
+    seed: int
+
+
+def verdicts_on(
+    samples: Sequence[Sample], rules: Rules, equipment: Equipment, advance: Callable[[Sample], None]
+) -> dict[Sample, Verdict]:
+    verdicts: dict[Sample, Verdict] = {}
+    lock = threading.Lock()
+
+    def settle(sample: Sample, verdict: Verdict) -> None:
+        with lock:
+            verdicts[sample] = verdict._replace(kind="error") if verdict.kind == "gone" else verdict
+            advance(sample)
+
+    waiting = deque(samples)
+    cores = min(len(os.sched_getaffinity(0)), MAX_CORES, len(samples) // MIN_SAMPLES_A_CORE + 1)
+    with ThreadPoolExecutor(cores) as pool:
+        try:
+            for lane in [pool.submit(_work_through, waiting, rules, equipment, settle) for _ in range(cores)]:
+                lane.result()
+        finally:
+            waiting.clear()
+    for sample in samples:
+        if sample not in verdicts:
+            settle(sample, _alone(sample, rules, equipment))
+    return verdicts
+
+
+def _work_through(
+    waiting: deque[Sample], rules: Rules, equipment: Equipment, settle: Callable[[Sample, Verdict], None]
+) -> None:
+    """Settle those samples that only compute. If a sandbox is lost, so is its sample, and we start anew."""
+    try:
+        while waiting:
+            with ExitStack() as cleanup, suppress(ConnectionError, TimeoutError):
+                pair = _Pair(rules, equipment, cleanup, shared=True)
+                while sample := _next(waiting):
+                    if verdict := pair.try_out(sample):
+                        settle(sample, verdict)
+    finally:
+        waiting.clear()  # after a fault, the other cores need not go on
+
+
+def _next(waiting: deque[Sample]) -> Sample | None:
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None
+
+
+def _alone(sample: Sample, rules: Rules, equipment: Equipment) -> Verdict:
+    with ExitStack() as cleanup:
+        try:
+            verdict = _Pair(rules, equipment, cleanup, shared=False).run(sample, cleanup)
+        except OSError as error:  # raised only before the candidate has its code
+            raise EvaluatorFault("sandbox", f"The tests could not be started: {error}.") from error
+    return verdict or Verdict("error", "the process of the tests ended without a verdict")
+
+
+class _Pair:
+    def __init__(self, rules: Rules, equipment: Equipment, cleanup: ExitStack, *, shared: bool) -> None:
+        self._rules, self._shared = rules, shared
+        self._tester = Worker("tester", equipment, rules.memory, cleanup, shared=shared)
+        self._candidate = Worker("candidate", equipment, rules.memory, cleanup, shared=shared)
+
+    def try_out(self, sample: Sample) -> Verdict | None:
+        """None if the sample needs sandboxes of its own."""
+        with ExitStack() as cleanup:
+            verdict = self.run(sample, cleanup)
+            self._tester.stop()
+            interrupted = self._candidate.stop() in _INTERRUPTED
+        # Once the tests have judged, nothing that the candidate does earns it a second try.
+        return None if verdict and verdict.kind == "gone" and interrupted else verdict
+
+    def run(self, sample: Sample, cleanup: ExitStack) -> Verdict | None:
+        """None if the tests' own process ended first."""
+        one_end, other_end = socket.socketpair()
+        with one_end, other_end:
+            tester = self._tester.start(one_end, cleanup)
+            candidate = self._candidate.start(other_end, cleanup)
+        both = {"entry_point": sample.entry_point, "seed": self._rules.seed}
+        tester.assign(both | {"prompt": sample.prompt, "tests": sample.tests})
+        candidate.assign(both | {"program": sample.program})
+        line = self._await_line(tester, candidate)
+        if line is None:
+            return Verdict("timeout", f"it took more than {self._rules.seconds:g} s")
+        if not line.endswith(b"\n"):
+            return None
+        kind, note = json.loads(line)
+        if kind == "unusable":
+            raise EvaluatorFault(
+                "grader",
+                f"The tests of item {quoted(sample.item)} cannot judge any solution: {note!r}. "
+                "They must call the entry point, with plain values, and import only the standard library.",
+            )
+        return Verdict(kind, note)
+
+    def _await_line(self, tester: Process, candidate: Process) -> bytes | None:
+        """None once the sample's time is up."""
+        started = time.monotonic()
+        tester.channel.settimeout(LOOK_SECONDS)
+        while True:
+            try:
+                return tester.channel.recv(4096)
+            except ConnectionError:
+                return b""
+            except TimeoutError:
+                spent = time.monotonic() - started
+            if self._shared:  # waiting for a core is then the doing of others, and does not count
+                ran, waited = map(sum, zip(tester.seconds(), candidate.seconds(), strict=True))
+                spent = max(ran, spent - waited)
+            if spent > self._rules.seconds:
+                return None

@@ -1,0 +1,94 @@
+"""A sandbox that runs the tests, or the candidate, of samples: the evaluator's half of the harness."""
+
+import socket
+import struct
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from evaluator.grading.code.harness.link import encoded
+from evaluator.grading.equipment import Equipment
+from evaluator.sandbox import Inside, Job, Limits
+from evaluator.sandbox.seccomp import computing_filter
+
+HARNESS = Path(__file__).with_name("harness")
+# The harness is a package, and the folder above it is out of sight.
+BOOTSTRAP = """
+import sys
+sys.modules["harness"] = package = type(sys)("harness")
+package.__path__ = [sys.argv[1]]
+from harness.worker import main
+main(*sys.argv[2:])
+"""
+ANSWER_SECONDS = 60  # for our own code to answer, before any sample's has run
+INTERPRETER_BYTES = 64 * 2**20
+MAX_PROCESSES = 64
+MAX_WRITTEN_BYTES = 256 * 2**20
+NO_TIME_LIMIT = 10**9  # each sample has its own
+
+_CREDENTIALS = struct.Struct("iII")  # process, user, group
+
+
+class Worker:
+    """If `shared`, it serves many samples, each in a fork that can only compute. Else it serves one."""
+
+    def __init__(
+        self,
+        side: Literal["tester", "candidate"],
+        equipment: Equipment,
+        memory: int,
+        cleanup: ExitStack,
+        *,
+        shared: bool,
+    ) -> None:
+        self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        cleanup.enter_context(self._control).settimeout(ANSWER_SECONDS)
+        with theirs:
+            arguments = side, str(theirs.fileno()), str(memory), computing_filter().hex() if shared else ""
+            job = Job(
+                command=["python", "-B", "-c", BOOTSTRAP, Inside("harness"), *arguments],
+                mounts={"harness": HARNESS},
+                cwd=Inside("output"),
+                limits=Limits(NO_TIME_LIMIT, memory + INTERPRETER_BYTES, MAX_PROCESSES, MAX_WRITTEN_BYTES),
+                pass_fds=[theirs.fileno()],
+                forbidden=equipment.forbidden,
+            )
+            cleanup.enter_context(equipment.sandbox.start(job))
+
+    def start(self, other_side: socket.socket, cleanup: ExitStack) -> "Process":
+        ours, theirs = socket.socketpair()
+        process = Process(cleanup.enter_context(ours))
+        with theirs:
+            socket.send_fds(self._control, [b"start"], [theirs.fileno(), other_side.fileno()])
+        return process
+
+    def stop(self) -> int:
+        """End a shared worker's sample. Its exit code, which is negative after a signal."""
+        self._control.send(b"stop")
+        if not (answer := self._control.recv(16)):
+            raise ConnectionError("the sandbox has ended")
+        return int(answer)
+
+
+class Process:
+    """One side of one sample."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        self.channel = channel
+        self._id = 0
+        channel.settimeout(ANSWER_SECONDS)
+        channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+
+    def assign(self, task: dict[str, Any]) -> None:
+        ready, attached, _, _ = self.channel.recvmsg(16, socket.CMSG_SPACE(_CREDENTIALS.size))
+        if ready != encoded("ready"):
+            raise ConnectionError("Python did not start")
+        self._id = _CREDENTIALS.unpack(attached[0][2])[0]  # as we see it, in whatever namespace it lives
+        self.channel.sendall(encoded(task))
+
+    def seconds(self) -> tuple[float, float]:
+        """How long it has run, and how long it has waited for a core. Zeros if the kernel does not say."""
+        with suppress(OSError):
+            ran, waited, _ = Path(f"/proc/{self._id}/schedstat").read_text().split()
+            return int(ran) / 1e9, int(waited) / 1e9
+        return 0, 0

@@ -1,0 +1,141 @@
+"""The grader `custom`: a command that the benchmark brings, which runs in a sandbox of its own."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import msgspec
+from pydantic import AfterValidator, Field
+
+from attest.encoding import canonical
+from evaluator.errors import EvaluatorFault, SubmissionFault
+from evaluator.grading.base import PASS_AT_K, Batch, FieldName, Grader
+from evaluator.grading.graded import Graded
+from evaluator.reading.quantities import Duration, Size, memory_bytes, milliseconds
+from evaluator.sandbox import Inside, Job, Limits, staging
+
+SAMPLES_FILE, VERDICTS_FILE = "samples.jsonl", "verdicts.jsonl"
+MAX_COMMAND_BYTES = 2000
+MAX_FIELDS = 20
+MAX_VERDICT_BYTES = 2**16
+
+
+class Verdict(msgspec.Struct, forbid_unknown_fields=True):
+    id: int
+    right: bool | None  # null: the prediction holds no answer
+    note: str = ""
+
+
+def _check_command(command: tuple[str, ...]) -> tuple[str, ...]:
+    if not command or not command[0] or any("\0" in word for word in command):
+        raise ValueError('must be a program and its arguments, such as ["python", "grade.py"]')
+    if len(canonical(command)) > MAX_COMMAND_BYTES:
+        raise ValueError(f"takes more than {MAX_COMMAND_BYTES:,} bytes in the log. Move it into a script")
+    return command
+
+
+class Custom(Grader):
+    version = 1
+    offers = ("accuracy", PASS_AT_K)
+    default_metrics = ("accuracy",)
+    runs_code = True
+
+    command: Annotated[tuple[str, ...], AfterValidator(_check_command)]
+    # The log names the folder by its digest, never by its place.
+    folder: Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$", exclude=True)] = "grader"
+    fields: Annotated[tuple[FieldName, ...], Field(max_length=MAX_FIELDS)] = ()
+    time_limit: Duration = "600000ms"
+    memory: Size = "4096MiB"
+
+    def own_folder(self) -> str:
+        return self.folder
+
+    def context_fields(self) -> Mapping[str, str]:
+        return {name: name for name in self.fields}
+
+    def check_label(self, label: str) -> None:
+        """Only the command knows what a label means."""
+
+    def grade(self, batch: Batch) -> Graded:
+        rows = [row for row, texts in enumerate(batch.predictions) for _ in texts]
+        verdicts = self._verdicts(batch, len(rows)) if rows else []
+        right, notes = [0] * len(batch.items), [""] * len(batch.items)
+        for row, verdict in zip(rows, verdicts, strict=True):
+            right[row] += verdict.right is True
+            notes[row] = notes[row] or verdict.note
+        batch.advance(len(rows))
+        answered = sum(verdict.right is not None for verdict in verdicts)
+        return Graded(batch.samples, len(batch.items) * batch.samples - answered, right, notes=notes)
+
+    def _verdicts(self, batch: Batch, count: int) -> list[Verdict]:
+        equipment = batch.equipment
+        tree = equipment.grader_tree if equipment else None
+        if not equipment or not tree or tree.dir_hash != batch.definition.grader.digest:
+            raise EvaluatorFault("grader", f"The grader that {batch.definition.title} pins is not at hand.")
+        with staging.job_folder(None) as private:
+            inputs = staging.make_folder(private / "inputs")
+            _write_samples(inputs / SAMPLES_FILE, batch)
+            job = Job(
+                command=self.command,
+                mounts={"grader": tree.path, "inputs": inputs},
+                cwd=Inside("grader"),
+                limits=Limits(milliseconds(self.time_limit) / 1000, memory_bytes(self.memory)),
+                env={
+                    "EVAL_INPUTS": Inside("inputs", SAMPLES_FILE),
+                    "EVAL_OUTPUT": Inside("output"),
+                    "EVAL_SEED": str(batch.definition.conditions.seed),
+                },
+                forbidden=equipment.forbidden,
+            )
+            try:
+                with equipment.sandbox.run(job) as finished:
+                    finished.raise_for_failure()
+                    if (file := finished.open_output(VERDICTS_FILE)) is None:
+                        raise ValueError(f"It left no {VERDICTS_FILE} in the folder $EVAL_OUTPUT.")
+                    with file:
+                        return _read_verdicts(file, count)
+            except (SubmissionFault, ValueError) as error:  # the sandbox blames whoever wrote the command
+                raise EvaluatorFault("grader", f"The benchmark's grader failed. {error}") from None
+
+
+def _write_samples(path: Path, batch: Batch) -> None:
+    pairs = zip(batch.items, batch.predictions, strict=True)
+    with path.open("wb") as file:
+        for number, (item, text) in enumerate((item, text) for item, texts in pairs for text in texts):
+            sample = {
+                "id": number,
+                "item": item.id,
+                "inputs": msgspec.Raw(item.inputs),
+                "fields": msgspec.Raw(item.context or "{}"),
+                "label": item.label,
+                "prediction": text,
+            }
+            file.write(msgspec.json.encode(sample) + b"\n")
+    path.chmod(0o644)
+
+
+def _read_verdicts(file: BinaryIO, count: int) -> list[Verdict]:
+    found: dict[int, Verdict] = {}
+    for line, verdict in _lines(file):
+        if verdict.id in found or not 0 <= verdict.id < count:
+            problem = "has a verdict already" if verdict.id in found else "is no sample's"
+            raise ValueError(f"{VERDICTS_FILE}, line {line}: the id {verdict.id} {problem}.")
+        found[verdict.id] = verdict
+    if len(found) < count:
+        raise ValueError(
+            f"{VERDICTS_FILE} judges {len(found):,} of {count:,} samples. Write a line for each."
+        )
+    return [found[number] for number in range(count)]
+
+
+def _lines(file: BinaryIO) -> Iterator[tuple[int, Verdict]]:
+    decoder = msgspec.json.Decoder(Verdict)
+    for number, line in enumerate(iter(lambda: file.readline(MAX_VERDICT_BYTES), b""), 1):
+        try:
+            if line.strip():
+                yield number, decoder.decode(line)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise ValueError(
+                f"{VERDICTS_FILE}, line {number}: {error}. "
+                f'Write {{"id": ..., "right": true}}, in at most {MAX_VERDICT_BYTES:,} bytes.'
+            ) from None
