@@ -25,7 +25,7 @@ def tile_bytes(log: Log, path: str) -> bytes | None:
     return log.tile(tile)
 
 
-def check_export(log: Log, folder: Path) -> Checkpoint | None:
+def check_export(log: Log, folder: Path, origin: str | None = None) -> Checkpoint | None:
     """The folder's checkpoint, if it has one. Raises Diverged unless that is a prefix of the log."""
     path = folder / CHECKPOINT
     try:
@@ -36,6 +36,8 @@ def check_export(log: Log, folder: Path) -> Checkpoint | None:
         raise StorageError(f"cannot read {path}: {error.strerror}") from error
     except (Malformed, UnicodeDecodeError) as error:
         raise Malformed(f"{path} is not a checkpoint ({error}); export to another folder") from None
+    if origin not in (None, exported.origin):
+        raise Diverged(f"{folder} holds the log {exported.origin[:80]!r}; export to another folder")
     if not log.extends(exported):
         raise Diverged(
             f"{path} shows a log of {exported.size} entries that this one, of {log.head().size}, does not "
@@ -56,9 +58,7 @@ def export_log(log: Log, folder: Path, note: str, files: Mapping[str, bytes] | N
         folder.mkdir(parents=True, exist_ok=True)
         with _descriptor(folder) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # or the slower of two exports would roll the folder back
-            exported = check_export(log, folder)
-            if exported and exported.origin != checkpoint.origin:
-                raise Diverged(f"{folder} holds the log {exported.origin[:80]!r}; export to another folder")
+            exported = check_export(log, folder, checkpoint.origin)
             old_size = exported.size if exported else 0
             if old_size > checkpoint.size:
                 return 0

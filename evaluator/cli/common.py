@@ -26,6 +26,9 @@ HomeOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+PassphraseOption = Annotated[
+    bool, typer.Option("--passphrase", help="Ask for one to encrypt the keys, or set EVALRECORD_PASSPHRASE.")
+]
 BenchmarkArgument = Annotated[
     str, typer.Argument(metavar="BENCHMARK", help="NAME@VERSION, or NAME for the version added last.")
 ]
@@ -34,16 +37,26 @@ RecordOutput = Annotated[
 ]
 
 
+def data_folder() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+
+
 def home_path(chosen: Path | None) -> Path:
-    return chosen or Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "evalrecord"
+    return chosen or data_folder() / "evalrecord"
+
+
+def open_quiet_home(chosen: Path | None) -> "Home":
+    """Open a home and log nothing in it, for commands that may meet a damaged or restored one."""
+    from evaluator.home import Home
+
+    return Home(home_path(chosen), ask_passphrase)
 
 
 def open_home(chosen: Path | None) -> "Home":
     """Open a home, and close any run that a killed evaluator left open in it."""
-    from evaluator.home import Home
     from evaluator.pipeline.conclusion import abort_abandoned
 
-    home, progress = Home(home_path(chosen), ask_passphrase), TerminalProgress()
+    home, progress = open_quiet_home(chosen), TerminalProgress()
     try:
         abort_abandoned(home, progress)
     except Refusal as refusal:
@@ -56,6 +69,16 @@ def ask_passphrase() -> str | None:
 
     given = passphrase_from_environment()
     return getpass.getpass("Passphrase of the keys: ") if given is None and sys.stdin.isatty() else given
+
+
+def choose_passphrase(variable: str = "EVALRECORD_PASSPHRASE", *, required: bool) -> str | None:
+    """For a new key."""
+    chosen = os.environ.get(variable) or None
+    if required and chosen is None:
+        if not sys.stdin.isatty():
+            raise Refusal(f"There is no terminal to ask for a passphrase on. Set {variable}.")
+        chosen = typer.prompt("New passphrase", hide_input=True, confirmation_prompt=True, err=True)
+    return chosen
 
 
 def check_writable(output: Path) -> None:

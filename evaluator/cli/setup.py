@@ -1,14 +1,12 @@
 """`evaluator init`, `doctor` and `demo`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from evaluator.cli.common import HomeOption, JsonOption, home_path
+from evaluator.cli.common import HomeOption, JsonOption, PassphraseOption, choose_passphrase, home_path
 from evaluator.cli.terminal import TerminalProgress, say, say_json, say_table
-from evaluator.errors import Refusal
 
 commands = typer.Typer()
 
@@ -20,23 +18,15 @@ def init(
     database: Annotated[
         str | None, typer.Option(metavar="URL", help="PostgreSQL, in place of SQLite.")
     ] = None,
-    passphrase: Annotated[
-        bool,
-        typer.Option("--passphrase", help="Ask for one to encrypt the keys, or set EVALRECORD_PASSPHRASE."),
-    ] = False,
+    passphrase: PassphraseOption = False,
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Make a new evaluator: its keys, its empty log, and the trust file for its readers."""
     from evaluator.home import create_home
     from evaluator.home.home import TRUST_FILE
-    from evaluator.home.keys import passphrase_from_environment
 
-    secret = passphrase_from_environment()
-    if passphrase and secret is None:
-        if not sys.stdin.isatty():
-            raise Refusal("There is no terminal to ask for a passphrase on. Set EVALRECORD_PASSPHRASE.")
-        secret = typer.prompt("Passphrase", hide_input=True, confirmation_prompt=True, err=True)
+    secret = choose_passphrase(required=passphrase)
     made = create_home(home_path(home), name, url=url, database=database, passphrase=secret)
     trust, fingerprint = made.path / TRUST_FILE, made.trust.fingerprint
     if as_json:

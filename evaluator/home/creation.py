@@ -9,7 +9,7 @@ from evaluator.errors import Refusal
 from evaluator.home.home import DATABASE_FILE, Home, open_log
 from evaluator.home.keyring import KEY_FILES, TRUST_FILE
 from evaluator.home.keys import create_key
-from evaluator.home.settings import SETTINGS_FILE, initial_settings, is_public_url
+from evaluator.home.settings import SETTINGS_FILE, initial_settings, is_public_url, write_settings
 from evaluator.reading.wording import quoted
 from ledger.note import Signer
 from verify_cli.files import write_whole
@@ -47,8 +47,7 @@ def create_home(
     )
     write_whole(path / TRUST_FILE, pretty(trust))
     # The settings come last: until they exist nothing can be signed, and `init` may start again.
-    write_whole(path / SETTINGS_FILE, initial_settings(database).encode())
-    (path / SETTINGS_FILE).chmod(0o600)  # a database's URL may hold a password
+    write_settings(path, initial_settings(database))
     return Home(path, lambda: passphrase)
 
 

@@ -49,15 +49,21 @@ class Guard:
     def check(self) -> None:
         """Before a signature. It uses no network, and reads the exports only once."""
         self.require_free()
-        exports = [] if self._has_seen_exports else [Path(at) for at in self.exports if not is_url(at)]
+        if reason := self.alarm(with_exports=not self._has_seen_exports):
+            self.hold(reason)
+        self._has_seen_exports = True
+
+    def alarm(self, *, with_exports: bool = True) -> str | None:
+        """What the files on this machine show of entries that the log lacks."""
+        exports = [Path(place) for place in self.exports if not is_url(place)] if with_exports else []
         for folder in (self._home, *exports):
             try:
                 shown = peek_unverified((folder / CHECKPOINT).read_bytes().decode())
             except (OSError, Malformed, UnicodeError):
                 continue  # an export may be moved or deleted
             if problem := self.disagreement(shown):
-                self.hold(f"{folder / CHECKPOINT} {problem}")
-        self._has_seen_exports = True
+                return f"{folder / CHECKPOINT} {problem}"
+        return None
 
     def disagreement(self, shown: Checkpoint) -> str | None:
         """No signature is asked for: a home from a backup would not know a newer log key."""
@@ -89,9 +95,14 @@ class Guard:
         return list(dict.fromkeys(filter(None, lines)))
 
     def note_export(self, place: str) -> None:
-        place = place.rstrip("/") if is_url(place) else str(Path(place).resolve())
+        place = place_name(place)
         if place not in (known := self.exports):
             write_whole(self._home / EXPORTS_FILE, os.fsencode("\n".join([*known, place, ""])))
+
+
+def place_name(place: str) -> str:
+    """One spelling for each folder or URL."""
+    return place.rstrip("/") if is_url(place) else str(Path(place).resolve())
 
 
 def put_on_hold(home: Path, reason: str) -> None:

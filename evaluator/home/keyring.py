@@ -77,6 +77,7 @@ class Keyring:
         """Under the write lock, before the announcement is committed."""
         write_whole(self._next(TRUST_FILE), pretty(trust.file))
         flush(self._home)
+        (self._home / "keys").mkdir(mode=0o700, exist_ok=True)
         for role, seed in seeds.items():
             self._next(KEY_FILES[role]).unlink(missing_ok=True)
             create_key(self._next(KEY_FILES[role]), passphrase, seed)
@@ -84,7 +85,7 @@ class Keyring:
     def settle(self, announced: str | None) -> None:
         """Under the write lock. `announced` is the newest statement key that the committed log names."""
         staged = Trust.parse(self._next(TRUST_FILE).read_bytes())
-        took_effect = announced in map(str, keys_in_use(staged, "statement"))
+        took_effect = any(str(key) == announced for key in keys_in_use(staged, "statement"))
         # The trust file goes last, so that after a crash here the next process still sees work to do.
         for name in (*KEY_FILES.values(), TRUST_FILE):
             if (path := self._next(name)).exists():

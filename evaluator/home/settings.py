@@ -2,7 +2,9 @@
 
 import json
 import re
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, field_validator
 
@@ -10,6 +12,7 @@ from evaluator.reading.manifests import Manifest
 from evaluator.service.settings import ServiceSettings
 from ledger.errors import Malformed
 from ledger.note import COSIGNATURE, VerifierKey
+from verify_cli.files import write_whole
 
 SETTINGS_FILE = "settings.toml"
 MAX_WITNESSES = 32
@@ -57,6 +60,21 @@ class Settings(Manifest):
         if len({VerifierKey.parse(each.key).public_key for each in witnesses.values()}) < len(witnesses):
             raise ValueError("lists one key twice. Remove one of the two")
         return witnesses
+
+
+def settings_text(home: Path) -> str:
+    data = (home / SETTINGS_FILE).read_bytes()
+    return re.sub(r"\r+\n?", "\n", data.decode(json.detect_encoding(data)))
+
+
+def read_raw_settings(home: Path) -> dict[str, Any]:
+    """As written, with no defaults. Opening the home has already shown that they parse."""
+    return tomllib.loads(settings_text(home))
+
+
+def write_settings(home: Path, text: str) -> None:
+    write_whole(home / SETTINGS_FILE, text.encode())
+    (home / SETTINGS_FILE).chmod(0o600)  # a database's URL may hold a password
 
 
 def initial_settings(database: str | None) -> str:

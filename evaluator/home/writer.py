@@ -19,6 +19,12 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def index_row(statement: Statement[P], position: int) -> StatementRow:
+    predicate = statement.predicate
+    about = predicate.about if isinstance(predicate, Evidence) else None
+    return StatementRow(id=statement.id, position=position, kind=predicate.kind, about=about)
+
+
 class Writer:
     """Holds the log's write lock. What goes through `session` is committed with the statements, or never."""
 
@@ -44,7 +50,5 @@ class Writer:
                 f"The {predicate.kind} statement would take {len(entry):,} bytes, and a log entry holds "
                 f"{MAX_ENTRY_BYTES:,}. Shorten its texts and lists."
             )
-        position = self._transaction.append([entry])
-        about = predicate.about if isinstance(predicate, Evidence) else None
-        self.session.add(StatementRow(id=statement.id, position=position, kind=predicate.kind, about=about))
+        self.session.add(index_row(statement, self._transaction.append([entry])))
         return statement

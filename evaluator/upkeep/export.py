@@ -22,9 +22,11 @@ class Exported:
 
 def export(home: Home, folder: Path, progress: Progress) -> Exported:
     """Bring `folder` up to the log's head."""
-    if home.path.resolve().is_relative_to(folder.resolve()):
-        raise Refusal(f"{folder} holds the evaluator's keys and labels. Export to a folder of its own.")
-    check_export(home.log, folder)
+    own, target = home.path.resolve(), folder.resolve()
+    if own.is_relative_to(target) or target.is_relative_to(own):
+        raise Refusal(f"{folder} is with the evaluator's keys and labels. Export to a folder of its own.")
+    home.guard.check()
+    check_export(home.log, folder, home.name)
     covering = home.log.head().size
     home.collect_cosignatures(progress)
     note, trust = home.checkpoint(covering), home.trust

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from attest.predicates.audits import Reproduction
 from attest.predicates.evaluation import Evaluation
 from attest.predicates.standing import Retraction
 from evaluator.errors import Refusal
@@ -25,10 +26,10 @@ def retract(home: Home, id_or_start: str, reason: str) -> Retracted:
     reason = _checked(reason)
     with home.reading() as session:
         row = find_statement(session, resolve_id(home, id_or_start))
-    if row.kind != Evaluation.kind:
+    if row.kind not in (Evaluation.kind, Reproduction.kind):
         raise Refusal(
-            f"{row.id[:12]} is a {row.kind} statement, and only an evaluation can be retracted. "
-            "Give the id of a finished run from `evaluator list`."
+            f"{row.id[:12]} is a {row.kind} statement, and only an evaluation or a reproduction can be "
+            "retracted. Give the id of a finished run from `evaluator list`."
         )
     with home.writing() as writer:
         logged = evidence_about(writer.session, row.id, Retraction)

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 from sqlalchemy import Engine, MetaData, Text
-from sqlmodel import Field, Session, SQLModel
+from sqlmodel import Field, Session, SQLModel, select
 
 from ledger.checkpoint import Checkpoint, peek_unverified
 from ledger.cosignature import cosign
@@ -30,6 +30,12 @@ class LatestRow(_Table, table=True):
 
     origin_hash: str = Field(primary_key=True, sa_type=Text)
     note: str = Field(sa_type=Text)  # with the log's signature and ours
+
+
+def latest_notes(engine: Engine) -> list[str]:
+    """The last checkpoint cosigned for each log."""
+    with Session(engine) as session:
+        return list(session.exec(select(LatestRow.note)))
 
 
 class Notary:

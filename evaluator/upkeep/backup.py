@@ -1,0 +1,183 @@
+"""A whole home in one file, and back. It holds the rows as SQLite, whichever database they came from."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+import tomli_w
+from sqlalchemy import Connection, delete, func, insert, select
+
+from attest.encoding import pretty, read_json
+from attest.errors import AttestError
+from attest.record import convert_file
+from evaluator.errors import Refusal
+from evaluator.home import Home
+from evaluator.home.guard import EXPORTS_FILE, put_on_hold
+from evaluator.home.home import DATABASE_FILE, open_log
+from evaluator.home.keyring import KEY_FILES, TRUST_FILE
+from evaluator.home.schema import all_tables
+from evaluator.home.settings import read_raw_settings, write_settings
+from evaluator.home.writer import timestamp
+from evaluator.progress import Progress
+from evaluator.store.disk import flush
+from evaluator.store.listing import describe, walk
+from evaluator.upkeep.archive import pack, unpack
+from evaluator.upkeep.check import check
+from ledger.store import Log, snapshot, write_transaction
+from ledger.store.tables import HEAD
+
+MEDIA_TYPE = "application/vnd.evalrecord.backup.v1+json"
+MANIFEST_FILE = "backup.json"
+_ROWS_AT_A_TIME = 256
+
+
+class Manifest(msgspec.Struct, frozen=True, rename="camel"):
+    media_type: str
+    evaluator: str
+    taken_at: str
+    size: int
+    sha256: dict[str, str]  # of each file outside the store, whose names are digests already
+    stored: int  # blobs and trees
+
+
+@dataclass(frozen=True)
+class BackedUp:
+    file: str
+    size: int
+    bytes: int
+
+
+def back_up(home: Home, target: Path, progress: Progress) -> BackedUp:
+    target = target.resolve()
+    for folder in (home.path.resolve(), *map(Path, home.guard.exports)):
+        if target.is_relative_to(folder):
+            raise Refusal(
+                f"A backup holds the keys and labels, and must outlive the home. Keep it out of {folder}."
+            )
+    if target.exists() and not target.is_file():
+        raise Refusal(f"{target} is no plain file. Name the file to write, such as evaluator.tar.")
+    with home.store.staging() as folder:
+        with progress.step("Copying the database"):
+            size = _copy_state(home, folder)
+        files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+        # Listed after the snapshot. An object is stored before any row names it, and never changes.
+        objects = _stored_objects(home.store.root)
+        digests = {name: describe(path).digest for name, path in files.items()}
+        manifest = Manifest(MEDIA_TYPE, home.name, timestamp(datetime.now(UTC)), size, digests, len(objects))
+        (folder / MANIFEST_FILE).write_bytes(pretty(manifest))
+        stored = {f"store/{path.relative_to(home.store.root)}": path for path in objects}
+        with progress.step(f"Writing {target.name}"):
+            pack(target, {MANIFEST_FILE: folder / MANIFEST_FILE, **files, **stored})
+    return BackedUp(str(target), size, target.stat().st_size)
+
+
+def restore(source: Path, path: Path, database: str | None, progress: Progress) -> Manifest:
+    """Make a home that is on hold. Until the last step, `path` is untouched."""
+    path = path.resolve()
+    if path.exists() and any(path.iterdir()):
+        raise Refusal(f"{path} is not empty. Move it aside and keep it, or restore to another --home.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
+    try:
+        with progress.step(f"Reading {source.name}"):
+            unpack(source, draft)
+            manifest = _checked_manifest(draft, source)
+        put_on_hold(draft, f"it was restored from a backup of {manifest.taken_at}")
+        home = Home(draft)
+        try:
+            # Encrypted keys may need another passphrase than today's, and the manifest vouches for them.
+            parts = [part for part in check(home, progress).parts if part.name != "keys"]
+            if problems := [problem for part in parts for problem in part.problems]:
+                progress.warn(f"The restored home is not whole: {problems[0]}. Run `evaluator check`.")
+            if database:
+                with progress.step("Filling the database"):
+                    _move_rows(home.log, database)
+        finally:
+            home.engine.dispose()
+        if database:
+            write_settings(draft, tomli_w.dumps({"database": database, **read_raw_settings(draft)}))
+            (draft / DATABASE_FILE).unlink()
+        flush(draft)
+        draft.replace(path)
+        flush(path.parent)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return manifest
+
+
+def _copy_state(home: Home, folder: Path) -> int:
+    """All but the store, as of one moment. Returns the log's size then."""
+    (folder / "keys").mkdir(mode=0o700)
+    # The database's URL may hold a password, and so may a comment. Neither is copied.
+    settings = read_raw_settings(home.path)
+    settings.pop("database", None)
+    write_settings(folder, tomli_w.dumps(settings))
+    with ExitStack() as stack:
+        with home.locked():  # for an instant, so that no rotation falls between the keys and the rows
+            rows = stack.enter_context(snapshot(home.engine))
+            for name in (TRUST_FILE, *KEY_FILES.values()):
+                shutil.copy(home.path / name, folder / name)
+        if (home.path / EXPORTS_FILE).exists():
+            shutil.copy(home.path / EXPORTS_FILE, folder)
+        copy = stack.enter_context(_opened(folder / DATABASE_FILE))
+        _copy_rows(rows, copy)
+        return copy.head().size
+
+
+def _move_rows(source: Log, database: str) -> None:
+    with _opened(database) as target, snapshot(source.engine) as rows:
+        _copy_rows(rows, target)
+
+
+def _copy_rows(source: Connection, log: Log) -> None:
+    with write_transaction(log.engine) as target:
+        if target.scalar(select(HEAD.c.size)):
+            raise Refusal("That database already holds a log. Keep it, and restore into an empty one.")
+        tables = all_tables()
+        for table in reversed(tables):
+            target.execute(delete(table))  # the rows that a migration puts in
+        for table in tables:
+            rows = source.execute(select(table).execution_options(yield_per=_ROWS_AT_A_TIME))
+            for page in rows.mappings().partitions():
+                target.execute(insert(table), [dict(row) for row in page])
+            if log.engine.name == "postgresql" and (serial := table.autoincrement_column) is not None:
+                sequence = func.pg_get_serial_sequence(table.name, serial.name)
+                target.execute(select(func.setval(sequence, func.max(serial))))
+
+
+@contextmanager
+def _opened(database: str | Path) -> Iterator[Log]:
+    log = open_log(database)
+    try:
+        yield log
+    finally:
+        log.engine.dispose()  # SQLite folds its journal into the file as the last connection closes
+
+
+def _stored_objects(store: Path) -> list[Path]:
+    return sorted([*store.glob("blobs/*/*"), *store.glob("trees/*")])
+
+
+def _checked_manifest(folder: Path, source: Path) -> Manifest:
+    try:
+        manifest = convert_file(read_json((folder / MANIFEST_FILE).read_bytes()), Manifest, MEDIA_TYPE)
+    except (OSError, AttestError) as error:
+        cause = error if isinstance(error, AttestError) else f"it has no {MANIFEST_FILE}"
+        raise Refusal(f"Cannot restore {source}: {cause}. Give a file from `evaluator backup`.") from None
+    (folder / MANIFEST_FILE).unlink()
+    found = {
+        os.fsdecode(name): describe(path).digest
+        for name, path in walk(folder)
+        if not name.startswith(b"store/")
+    }
+    if found != manifest.sha256 or len(_stored_objects(folder / "store")) != manifest.stored:
+        raise Refusal(
+            f"{source} is damaged or cut short: its files are not those it lists. Try another copy."
+        )
+    return manifest
