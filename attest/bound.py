@@ -8,7 +8,6 @@ from bisect import bisect_left
 from fractions import Fraction
 from math import perm
 
-BOUNDED_METRICS = ("accuracy", "pass@1")
 CONFIDENCE = Fraction(95, 100)
 
 

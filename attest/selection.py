@@ -5,6 +5,8 @@ import hashlib
 from attest.items import derive
 from attest.predicates.benchmark import Policy
 
+SUMMED_METRICS = ("accuracy", "pass@1")  # a transcript's sum fixes these, and so a sample bounds no other
+
 
 def challenge_for(evaluation_id: str, nonce: str) -> str:
     return derive(bytes.fromhex(evaluation_id), "challenge", nonce).hex()

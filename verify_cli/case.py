@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from attest.errors import Rejected
+from attest.predicates.audits import Opening
 from attest.predicates.base import Evidence
 from attest.predicates.benchmark import Definition, Form
 from attest.predicates.evaluation import Evaluation, Findings
@@ -36,6 +37,12 @@ class Case(Struct, frozen=True):
     def latest(self, kind: type[E]) -> E | None:
         found = self.evidence(kind)
         return found[-1].predicate if found else None
+
+    @property
+    def opened(self) -> int:
+        """How many of the form's items spot checks have revealed, as far as this record shows."""
+        opening = self.latest(Opening)
+        return opening.spent if opening else self.evaluation.predicate.opened
 
     @property
     def findings(self) -> Findings:

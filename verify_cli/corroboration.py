@@ -1,12 +1,13 @@
 """What other evaluators' findings do to a trust report: raise lines, cast doubt, or reject the record."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from math import ceil
 
-from attest.bound import BOUNDED_METRICS, CONFIDENCE, detectable_inflation
+from attest.bound import CONFIDENCE, detectable_inflation
 from attest.errors import Rejected
-from attest.predicates.audits import SpotCheck
+from attest.predicates.audits import Demand, SpotCheck
+from attest.selection import SUMMED_METRICS
 from verify_cli.case import Case
 from verify_cli.report import Corroboration, TrustLine
 from verify_cli.second_opinions import Opinion
@@ -17,10 +18,8 @@ def weigh(case: Case, opinions: Sequence[Opinion], ignored: Sequence[str]) -> Co
     for opinion in opinions:
         if opinion.finding == "refutes":
             raise Rejected(f"{opinion.auditor} {in_words(opinion)}")
-    answered = {(o.auditor, o.demand.nonce) for o in opinions if o.demand and o.spot_check}
-    standing = [
-        o for o in opinions if o.spot_check or not o.demand or (o.auditor, o.demand.nonce) not in answered
-    ]
+    answers = [opinion.demand for opinion in opinions if opinion.spot_check]
+    standing = [o for o in opinions if o.finding != "unanswered" or not is_answered(o.demand, answers)]
     doubting = [opinion for opinion in standing if opinion.finding != "agrees" or opinion.unresolved]
     agreeing = [opinion for opinion in standing if opinion not in doubting]
 
@@ -47,6 +46,11 @@ def weigh(case: Case, opinions: Sequence[Opinion], ignored: Sequence[str]) -> Co
     return Corroboration(raised, tuple(dict.fromkeys(disputes)), tuple(notes), tuple(unchecked))
 
 
+def is_answered(demand: Demand | None, answers: Iterable[Demand | None]) -> bool:
+    """A shorter answer is none: it could stop just before the first false item."""
+    return any(demand and a and a.nonce == demand.nonce and a.count >= demand.count for a in answers)
+
+
 def in_words(opinion: Opinion) -> str:
     """What the auditor did and found, to follow its name."""
     rerun, demand, check = opinion.rerun, opinion.demand, opinion.spot_check
@@ -70,7 +74,7 @@ def weakness_of_sample(case: Case, checked: int) -> str | None:
     if results is None or results.transcript is None:
         return "this copy of the record shows no transcript"
     headline = results.metrics[0]
-    if headline.name not in BOUNDED_METRICS:
+    if headline.name not in SUMMED_METRICS:
         return f"no sample bounds {headline.name}; that takes a full re-run"
     if checked < size and detectable_inflation(checked, size) > Fraction(headline.value or 0):
         return "so few would miss even a wholly invented score too often"

@@ -1,4 +1,4 @@
-"""A verdict as a screen of text. Everything passes through `printable` in `_row`."""
+"""A verdict as a screen of text. Everything passes through `printable` in `row`."""
 
 import shlex
 import textwrap
@@ -37,22 +37,22 @@ class Screen:
         unknown = verification.verdict == "undecided"
         if basis.others and basis.others.disputes:
             lines += ["", self._bold("Disputed by others whom you trust", "31")]
-            lines += [self._row("", dispute) for dispute in basis.others.disputes]
+            lines += [self.row("", dispute) for dispute in basis.others.disputes]
         if basis.case:
             lines += (
                 ["", self._bold("Unconfirmed: anyone can make a record that says this", "33")]
                 if unknown
                 else [""]
             )
-            lines += [self._row(label, text) for label, text in summary(basis.case)]
+            lines += [self.row(label, text) for label, text in summary(basis.case)]
         if basis.record.unread:
             newer = counted(basis.record.unread, "statement")
-            lines.append(self._row("Not read", f"{newer} of a kind that this verifier does not know"))
+            lines.append(self.row("Not read", f"{newer} of a kind that this verifier does not know"))
         if others := basis.others:
-            lines += [self._row("Not counted", why) for why in others.ignored]
+            lines += [self.row("Not counted", why) for why in others.ignored]
             if others.unchecked and not unknown:
                 later = "may have retracted, or logged other findings (--online; verify log)"
-                lines.append(self._row("Not seen", f"{', '.join(others.unchecked)} {later}"))
+                lines.append(self.row("Not seen", f"{', '.join(others.unchecked)} {later}"))
         if unknown:
             lines += ["", *self._how_to_trust(basis.record.trust.fingerprint, source)]
         elif with_trust:
@@ -71,7 +71,7 @@ class Screen:
                 lines += ["", self._bold(title, colour) + hint]
                 for line in section:
                     lines.append(
-                        self._row(line.id, line.detail + (f" [{line.remedy}]" if line.remedy else ""))
+                        self.row(line.id, line.detail + (f" [{line.remedy}]" if line.remedy else ""))
                     )
         return lines
 
@@ -83,7 +83,7 @@ class Screen:
             f"  verify trust add {shlex.quote(printable(source))} --fingerprint {fingerprint}",
         ]
 
-    def _row(self, label: str, text: str) -> str:
+    def row(self, label: str, text: str) -> str:
         return textwrap.fill(
             printable(text),
             self._width,

@@ -5,8 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from attest.predicates.audits import Opening
 from attest.predicates.instrument import ErrorRate, GraderAudit
+from attest.predicates.rounds import Release
 from attest.predicates.standing import Retraction
+from attest.predicates.statistics import Statistics
+from attest.selection import SUMMED_METRICS
 from ledger.policy import VerifiedCheckpoint
 from verify_cli.authenticate import Authentic
 from verify_cli.case import Case
@@ -114,10 +118,11 @@ def _time(basis: Basis) -> TrustLine:
 
 
 def _grading(case: Case) -> TrustLine:
-    detail = "Answers were scored rightly against the committed labels."
     if case.evaluation.predicate.outcome != "reproduced":
-        return TrustLine("grading", "trusted", "No score was due.", "a re-run (--with)")
-    return TrustLine("grading", "trusted", detail, "a spot check (--with)")
+        return TrustLine("grading", "trusted", "No score was due.")
+    check = "a spot check" if case.definition.metrics[0].name in SUMMED_METRICS else "a re-run"
+    detail = "Answers were scored rightly against the committed labels."
+    return TrustLine("grading", "trusted", detail, f"{check} (--with)")
 
 
 def _execution(case: Case) -> TrustLine:
@@ -147,7 +152,7 @@ def _model(case: Case) -> TrustLine:
 def _label_secrecy(case: Case) -> TrustLine:
     if case.form.predicate.origin == "generated":
         detail = "The labels did not exist when this commit was logged."
-        return TrustLine("label-secrecy", "trusted", detail, "another's regeneration (--with)")
+        return TrustLine("label-secrecy", "trusted", detail)
     if case.definition.visibility == "public":
         return TrustLine("label-secrecy", "open", "The labels are public.", "a private benchmark")
     return TrustLine(
@@ -176,7 +181,8 @@ def _contamination(case: Case) -> TrustLine:
     if origin == "collected":
         detail = "Items were logged after the commit; that they are newer is the evaluator's word."
         return TrustLine("contamination", "trusted", detail, "a generated form")
-    detail = "Private items stop direct leaks, not training on their sources or pattern."
+    items = "Items from a private bank" if origin == "bank" else "Private items"
+    detail = f"{items} stop direct leaks, not training on their sources or pattern."
     return TrustLine("contamination", "trusted", detail, "a forward-dated form")
 
 
@@ -194,10 +200,16 @@ def _adaptivity(case: Case) -> TrustLine:
         "ladder": "only clear gains show",
         "sealed": "no score shows until the end",
     }[policy.disclosure]
-    opened = case.evaluation.predicate.opened
-    spent = f"; {counted(opened, 'item')} had been revealed" if opened else ""
-    remedy = "a budget" if policy.budget is None else "a fresh form"
-    return TrustLine("adaptivity", "trusted", f"{tries}; {feedback}{spent}.", remedy)
+    parts = [tries, f"{feedback} (all are released now)" if case.latest(Release) else feedback]
+    is_fresh = case.form.index > case.submission.index
+    if is_fresh:
+        parts.append("this one was logged before the form, so had no feedback from it")
+    if before := case.evaluation.predicate.opened:
+        parts.append(f"spot checks had revealed {counted(before, 'item')} before the run")
+    if opening := case.latest(Opening):
+        parts.append(f"opened {counted(opening.number, 'time')} since, making {opening.spent:,} revealed")
+    remedy = None if is_fresh else "a budget" if policy.budget is None else "a fresh form"
+    return TrustLine("adaptivity", "trusted", "; ".join(parts) + ".", remedy)
 
 
 def _completeness(case: Case, sequel: Sequel | None) -> TrustLine:
@@ -219,16 +231,27 @@ def _standing(basis: Basis) -> TrustLine:
 
 
 def _validity(case: Case) -> TrustLine:
-    audit = case.latest(GraderAudit)
-    if audit is None:
-        detail = "Nothing here shows that the benchmark measures anything."
-        return TrustLine("validity", "open", detail, "an audit and statistics")
-    detail = (
-        f"In an audit the grader passed {_share(audit.false_accepts)} wrong answers "
-        f"and failed {_share(audit.false_rejects)} right ones."
-    )
-    return TrustLine("validity", "open", detail, "item statistics")
+    audit, statistics = case.latest(GraderAudit), case.latest(Statistics)
+    said, lacking = [], []
+    if audit and audit.false_accepts.trials:
+        said.append(
+            f"In an audit a wrong answer passed on {_share(audit.false_accepts)}, "
+            f"and a right one failed on {_share(audit.false_rejects)}."
+        )
+    else:
+        lacking.append("a grader audit")
+    if statistics and statistics.discrimination and statistics.discrimination.mean:
+        said.append(
+            f"Over {counted(statistics.submissions, 'submission')}, mean item discrimination is "
+            f"{statistics.discrimination.mean} and alpha is {statistics.alpha or 'undefined'}."
+        )
+    else:
+        lacking.append("item statistics")
+        if statistics:
+            said.append(f"Statistics of {counted(statistics.submissions, 'submission')} tell nothing yet.")
+    detail = " ".join(said) or "Nothing here shows that the benchmark measures anything."
+    return TrustLine("validity", "open" if lacking else "trusted", detail, " and ".join(lacking) or None)
 
 
 def _share(rate: ErrorRate) -> str:
-    return f"{rate.errors:,} of {rate.trials:,}"
+    return f"{rate.errors:,} of {counted(rate.trials, 'item')}" if rate.trials else "none, as none was tried"

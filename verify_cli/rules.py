@@ -16,7 +16,7 @@ from attest.predicates.evaluation import Evaluation, Results
 from attest.predicates.rounds import Freeze, Release, Retirement
 from attest.predicates.submission import Submission
 from attest.scores import advantage, check_claims, decimal_text
-from attest.selection import opening_cap, select_positions
+from attest.selection import SUMMED_METRICS, opening_cap, select_positions
 from attest.statement import rests_on
 from verify_cli.authenticate import Logged
 
@@ -205,7 +205,7 @@ def _check_transcript_sum(results: Results, definition: Definition) -> None:
     right = results.transcript.sum if results.transcript else None
     samples = results.items * definition.conditions.samples
     for metric in results.metrics:
-        if metric.name in ("accuracy", "pass@1"):
+        if metric.name in SUMMED_METRICS:
             _require(
                 right is not None
                 and right <= samples

@@ -1,11 +1,12 @@
 """What a record says, as labelled lines of plain text. Terminals, pages and model cards all show these."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from attest.predicates.base import Setting
 from attest.predicates.benchmark import Definition
-from attest.predicates.evaluation import Metric, Results
+from attest.predicates.evaluation import Metric, ObservedRun, Results
+from attest.predicates.rounds import Release
 from attest.predicates.submission import Model
 from verify_cli.case import Case
 from verify_cli.text import counted, duration, size
@@ -19,6 +20,7 @@ def summary(case: Case) -> list[tuple[str, str]]:
     source = submission.source
     commit = f"{source.commit} of {source.repository}" if source.repository else source.commit
     folder = "" if source.path == "." else f" in {source.path}"
+    is_withheld = case.evaluation.predicate.withheld and not case.latest(Release)
     rows = [
         *(scores(results, case.definition, submission.declared) if results else ()),
         ("Benchmark", _benchmark(case)),
@@ -26,7 +28,7 @@ def summary(case: Case) -> list[tuple[str, str]]:
         ("Commit", f"{commit}, run as `{shlex.join(submission.command)}`{folder}"),
         ("Conditions", _conditions(case)),
         ("Declared", ", ".join(f"{setting.name} = {setting.value}" for setting in submission.declared)),
-        ("Conduct", _conduct(case)),
+        ("Conduct", conduct(case.findings.observed or ()) or ("withheld" if is_withheld else "")),
     ]
     return [(label, text) for label, text in rows if text]
 
@@ -114,16 +116,14 @@ def _conditions(case: Case) -> str:
     return "; ".join(parts)
 
 
-def _conduct(case: Case) -> str:
-    """Silent if the runs were watched and tried nothing."""
-    runs = case.findings.observed or ()
+def conduct(runs: Sequence[ObservedRun]) -> str:
+    """What the runs tried that was refused. "Not watched" is never shown as 0."""
     watched = [run.conduct for run in runs if run.conduct]
-    network = sum(conduct.network for conduct in watched)
-    paths = sum(conduct.forbidden_paths for conduct in watched)
-    if network or paths:
-        return (
-            f"refused: {counted(network, 'attempt')} to use the network and {paths:,} to open forbidden paths"
-        )
-    return (
-        "attempts to use the network or forbidden paths were not watched" if len(watched) < len(runs) else ""
+    if not watched:
+        return "attempts to use the network or forbidden paths were not watched" if runs else ""
+    network, paths = sum(seen.network for seen in watched), sum(seen.forbidden_paths for seen in watched)
+    text = f"{counted(network, 'attempt')} to use the network and {paths:,} to open forbidden paths"
+    unwatched = (
+        f"; {counted(len(runs) - len(watched), 'run')} not watched" if len(watched) < len(runs) else ""
     )
+    return ("refused: " if network or paths else "") + text + unwatched

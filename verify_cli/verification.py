@@ -127,7 +127,7 @@ def _judge(
     case = build_case(authentic.entries)
     _check_subject(case, expect)
     _check_not_retracted(retraction_in(authentic.entries))
-    witnessed = _check_witnesses(record.checkpoint, trust, expect.policy) if expect.policy else None
+    witnessed = check_witnesses(record.checkpoint, trust, expect.policy) if expect.policy else None
     sequel = read_sequel(authentic, case) if read_sequel else None
     _check_not_retracted(sequel.retraction if sequel else None)
 
@@ -177,7 +177,7 @@ def _check_not_retracted(retraction: Retraction | None) -> None:
         )
 
 
-def _check_witnesses(checkpoint: str, trust: Trust, policy: Policy) -> VerifiedCheckpoint:
+def check_witnesses(checkpoint: str, trust: Trust, policy: Policy) -> VerifiedCheckpoint:
     if any(witness.key.public_key in trust.public_keys for witness in policy.witnesses):
         raise Rejected("your policy counts one of the evaluator's own keys as a witness")
     try:

@@ -1,5 +1,7 @@
 """Which of a form's items spot checks have revealed. The log alone says so."""
 
+from collections.abc import Iterable
+
 from sqlmodel import Session, col, select
 
 from attest.predicates.audits import Opening
@@ -19,6 +21,9 @@ def openings_of_form(home: Home, session: Session, form_id: str) -> list[Stateme
     return [home.statement_at(position, Opening) for position in session.exec(query).all()]
 
 
-def opened_positions(home: Home, session: Session, form_id: str) -> set[int]:
-    openings = openings_of_form(home, session, form_id)
+def positions_in(openings: Iterable[Statement[Opening]]) -> set[int]:
     return {position for opening in openings for position in opening.predicate.positions}
+
+
+def opened_positions(home: Home, session: Session, form_id: str) -> set[int]:
+    return positions_in(openings_of_form(home, session, form_id))

@@ -1,3 +1,278 @@
+"""`evaluator open`, `hand-over` and `reproduce`."""
+
+import secrets
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from attest.errors import AttestError
+from attest.predicates.audits import MAX_NONCE_CHARACTERS, MAX_OPENED_ITEMS, Demand, Finding
+from evaluator.cli.common import HomeOption, JsonOption, RecordOutput, check_writable, open_home
+from evaluator.cli.requests import EnvironmentOption, ModelOption
+from evaluator.cli.terminal import TerminalProgress, note, say, say_json
+from evaluator.errors import Refusal
+from verify_cli.files import is_url, read_source, write_whole
+from verify_cli.text import counted, size
+
+if TYPE_CHECKING:
+    from evaluator.auditing.findings import Checked
+    from evaluator.home import Home
+    from verify_cli.case import Case
+
+DEFAULT_COUNT = 59  # the fewest that catch an inflation of 5 points with 95% probability, on any form
+MIN_UNGUESSABLE_CHARACTERS = 16
+EXIT_CODES: dict[Finding, int] = {"agrees": 0, "refutes": 1, "disagrees": 3, "unanswered": 3}
+
 commands = typer.Typer()
+
+OwnRecord = Annotated[str, typer.Argument(metavar="RECORD", help="One of your records: its file, or its id.")]
+TheirRecord = Annotated[
+    str, typer.Argument(metavar="RECORD", help="Another evaluator's record: FILE or URL.")
+]
+TrustOption = Annotated[
+    list[str] | None,
+    typer.Option("--trust", metavar="FILE", help="That evaluator's trust file; by default `verify`'s store."),
+]
+
+
+@commands.command()
+def demand(
+    record: TheirRecord,
+    count: Annotated[int, typer.Option(metavar="K", min=1, max=MAX_OPENED_ITEMS)] = DEFAULT_COUNT,
+    trust: TrustOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Draw a nonce for a spot check, and say what it could show. Signs nothing, and needs no home."""
+    from attest.selection import opening_cap
+    from evaluator.auditing.audited import read_audited
+    from verify_cli.corroboration import bound_in_words, weakness_of_sample
+    from verify_cli.trust_store import load_trusted
+
+    case = read_audited(_read(record), record, load_trusted(trust or ()), TerminalProgress()).case
+    results, items = case.findings.results, case.form.predicate.items
+    if results is None or results.transcript is None:
+        raise Refusal(f"{record} has no published transcript, so none of its items can be opened.")
+    left = min(opening_cap(case.definition.policy, items), items) - case.opened
+    if left < 1:
+        raise Refusal(f"{case.definition.title} allows no further item to be opened. Ask for a hand-over.")
+    count, nonce = min(count, left), secrets.token_hex(16)
+    command = f"evaluator open {case.evaluation.statement.id} --nonce {nonce} --count {count} -o opening.json"
+    worth = weakness_of_sample(case, count) or bound_in_words(count, items)
+    if as_json:
+        return say_json({"nonce": nonce, "count": count, "command": command, "worth": worth})
+    say("Ask the evaluator to run this, and to send you the file:")
+    say(f"  {command}")
+    say(f"If all is well: {worth}. Check the answer with")
+    return say(f"  evaluator reproduce {shlex.quote(record)} REPO --opening opening.json --nonce {nonce}")
+
+
+@commands.command("open")
+def open_command(
+    record: OwnRecord,
+    nonce: Annotated[str, typer.Option(metavar="TEXT", help="The auditor's, exactly as given.")],
+    count: Annotated[int, typer.Option(metavar="K", help="How many items.")] = DEFAULT_COUNT,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("opening.json"),
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Reveal the items that an auditor's nonce selects, with labels and predictions. They are then spent."""
+    from evaluator.auditing.opening import open_items
+
+    asked = _demand(nonce, count)
+    _check_output(output, record)
+    own, progress = open_home(home), TerminalProgress()
+    case = _own_case(own, record)
+    opened = open_items(own, case, asked, progress)
+    write_whole(output, opened.data)
+    if output.is_file():
+        output.chmod(0o600)
+    if case.definition.visibility == "private":
+        note(
+            f"It holds labels, and {size(opened.prediction_bytes)} of predictions by code that saw every "
+            "input and could quote others. Read those, and send it to the auditor alone."
+        )
+    statement, spent = opened.statement, opened.statement.predicate.spent
+    if as_json:
+        found = {"id": statement.id, "opening": str(output), "new": opened.is_new, "count": count}
+        return say_json({**found, "number": statement.predicate.number, "spent": spent, "cap": opened.cap})
+    say(f"{'Opened' if opened.is_new else 'Already opened:'} {counted(count, 'item')}, in {output}.")
+    return say(f"Opening {statement.id[:12]} brought the form to {spent:,} of the {opened.cap:,} allowed.")
+
+
+@commands.command("hand-over")
+def hand_over_command(
+    record: OwnRecord,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")] = Path("handover"),
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a record's whole form, with every label and its salt, for an auditor whom you trust."""
+    from evaluator.auditing.handover import hand_over
+
+    own = open_home(home)
+    case = _own_case(own, record)
+    hand_over(own, case, output)
+    form = case.form.predicate
+    if case.definition.visibility == "private":
+        note("Whoever reads this folder holds every label. Nothing was logged.")
+    if as_json:
+        return say_json({"folder": str(output), "form": case.form.statement.id, "items": form.items})
+    what = f"form {form.number} of {case.definition.title}"
+    return say(f"Wrote {what} to {output}, for `evaluator reproduce RECORD REPO --items DIR`.")
+
+
+@commands.command()
+def reproduce(
+    record: TheirRecord,
+    repo: Annotated[
+        str | None, typer.Argument(metavar="[REPO]", help="A repository with its commit.")
+    ] = None,
+    items: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Re-run on the benchmark's folder, or on a hand-over.")
+    ] = None,
+    form: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --items: a retired form that DIR does not hold.")
+    ] = None,
+    opening: Annotated[Path | None, typer.Option(metavar="FILE", help="Spot-check this opening.")] = None,
+    nonce: Annotated[str | None, typer.Option(metavar="TEXT", help="The one that you sent.")] = None,
+    count: Annotated[int | None, typer.Option(metavar="K", help="How many items you asked for.")] = None,
+    regrade_only: Annotated[
+        bool, typer.Option("--regrade-only", help="With --opening: do not run the commit.")
+    ] = False,
+    public_files: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="With --opening: public files that it does not hold.")
+    ] = None,
+    grader: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="With --opening: a custom grader's folder.")
+    ] = None,
+    unanswered: Annotated[
+        bool, typer.Option("--unanswered", help="Log that your demand with --nonce got no usable answer.")
+    ] = False,
+    model: ModelOption = None,
+    environment: EnvironmentOption = None,
+    trust: TrustOption = None,
+    output: RecordOutput = Path("reproduction.json"),
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check another evaluator's record, and log what you find.
+
+    Exits 0 if it agrees, 1 on proof that the record is false, and 3 if it disagrees or went unanswered.
+    """
+    from evaluator.auditing.audited import Code, read_audited
+    from evaluator.auditing.findings import Checked
+    from evaluator.auditing.rerun import run_again
+    from evaluator.auditing.spot_check import Answer, spot_check
+    from verify_cli.trust_store import load_trusted
+
+    if [items is not None, opening is not None, unanswered].count(True) != 1:
+        raise Refusal("Give one of --items DIR, --opening FILE and --unanswered.")
+    if (items is None) == (nonce is None):
+        raise Refusal("--opening and --unanswered need the --nonce that you sent, and --items takes none.")
+    if (form and not items) or ((regrade_only or public_files or grader) and not opening):
+        raise Refusal("--form goes with --items; --regrade-only, --public-files and --grader with --opening.")
+    if repo is None and not (unanswered or regrade_only):
+        raise Refusal("Name the repository that holds the record's commit, after RECORD.")
+    asked = None if nonce is None else _demand(nonce, DEFAULT_COUNT if count is None else count)
+    _check_output(output, record, opening, form)
+
+    own, progress = open_home(home), TerminalProgress()
+    audited = read_audited(_read(record), record, load_trusted(trust or ()), progress)
+    if audited.trust.evaluator == own.name:
+        progress.warn("This is your own record, so agreeing with it raises nothing for any reader.")
+    code = Code(repo, model, environment) if repo is not None and not regrade_only else None
+    if asked is None:
+        assert items and code
+        checked = run_again(own, audited, code, items, form, progress)
+    elif opening:
+        _check_nonce(own, audited.case, asked.nonce)
+        answer = Answer(opening, public_files, grader)
+        checked = spot_check(own, audited, answer, asked.nonce, count, code, progress)
+    else:
+        checked = Checked("unanswered", demand=asked)
+    _hand_in(own, audited.case, checked, output, as_json=as_json)
+
+
+def _hand_in(home: "Home", case: "Case", checked: "Checked", output: Path, *, as_json: bool) -> None:
+    from evaluator.auditing.findings import log_findings
+    from evaluator.records import issue_record
+    from verify_cli.corroboration import bound_in_words, in_words, weakness_of_sample
+    from verify_cli.second_opinions import Opinion
+
+    statement = log_findings(home, case, checked)
+    write_whole(output, issue_record(home, statement.id, TerminalProgress()).data)
+    said = statement.predicate
+    opinion = Opinion(
+        home.name,
+        said.finding,
+        said.unresolved,
+        said.rerun,
+        checked.differences,
+        said.demand,
+        said.spot_check,
+    )
+    reason = f"{home.name} {in_words(opinion)}"
+    if said.demand and said.finding == "agrees" and not said.unresolved:
+        weakness = weakness_of_sample(case, said.demand.count)
+        bound = bound_in_words(said.demand.count, case.form.predicate.items)
+        reason += f", but {weakness}" if weakness else f" ({bound})"
+    for line in (*checked.differences[1:], *checked.details):
+        note(line)
+    if as_json:
+        found = {"id": statement.id, "record": str(output), "finding": said.finding, "reason": reason}
+        say_json({**found, "statement": statement.raw})
+    else:
+        say(f"{said.finding.upper()}  {reason}")
+        note(f"Wrote {output} (id {statement.id[:12]}), for `verify RECORD --with {output}`.")
+    raise typer.Exit(EXIT_CODES[said.finding])
+
+
+def _demand(nonce: str, count: int) -> Demand:
+    if not (0 < len(nonce) <= MAX_NONCE_CHARACTERS and nonce.isprintable()):
+        raise Refusal(f"--nonce must be 1 to {MAX_NONCE_CHARACTERS} printable characters, on one line.")
+    if not 0 < count <= MAX_OPENED_ITEMS:
+        raise Refusal(f"--count must be from 1 to {MAX_OPENED_ITEMS:,}.")
+    return Demand(nonce, count)
+
+
+def _check_nonce(home: "Home", case: "Case", nonce: str) -> None:
+    """An evaluator that knows the nonce while signing can try records until it likes the draw."""
+    from evaluator.auditing.findings import reproductions
+
+    with home.reading() as session:
+        earlier = [each.predicate for each in reproductions(home, session)]
+    about = case.evaluation.statement.id
+    is_reused = any(each.demand and each.demand.nonce == nonce and each.about != about for each in earlier)
+    if is_reused or len(nonce) < MIN_UNGUESSABLE_CHARACTERS:
+        TerminalProgress().warn(
+            f"This nonce is {'reused' if is_reused else 'short'}. If the evaluator could foresee it when "
+            "signing the record, the check shows nothing. `evaluator demand` draws a safe one."
+        )
+
+
+def _check_output(output: Path, *inputs: str | Path | None) -> None:
+    check_writable(output)
+    if any(each and not is_url(str(each)) and Path(each).resolve() == output.resolve() for each in inputs):
+        raise Refusal(f"{output} is an input, and would be lost. Name another file with -o.")
+
+
+def _read(record: str) -> bytes:
+    try:
+        return read_source(record)
+    except AttestError as error:
+        raise Refusal(f"{record} is of no use: {error}. Check the name.") from None
+
+
+def _own_case(home: "Home", record: str) -> "Case":
+    from evaluator.auditing.opening import own_case
+    from evaluator.records import resolve_id
+    from verify_cli import verify_record
+
+    if record.isalnum() and not Path(record[:255]).exists():
+        return own_case(home, resolve_id(home, record))
+    verification = verify_record(_read(record), [home.trust])
+    if verification.basis is None or verification.verdict == "undecided":
+        raise Refusal(f"{record} is no standing record of {home.name}: {verification.reason}.")
+    return own_case(home, resolve_id(home, verification.basis.record.entries[0].statement.id))

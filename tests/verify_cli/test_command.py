@@ -29,7 +29,8 @@ def forge(tmp_path, monkeypatch):
     return forge
 
 
-def test_the_report_fits_a_screen_and_goes_from_score_to_proved_to_trusted(forge):
+def test_the_report_fits_a_screen_and_goes_from_score_to_proved_to_trusted(forge, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     out = verify("record.json", "--trust", "trust.json").expect(0).out
     landmarks = [
         "VERIFIED",

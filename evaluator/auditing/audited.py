@@ -1,0 +1,148 @@
+"""Another evaluator's record, and running the very commit that it names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from attest.predicates.benchmark import Conditions
+from attest.predicates.submission import Submission
+from attest.record import UnverifiedRecord, read_record
+from attest.trust import Trust
+from evaluator.benchmark.folder import ItemSet
+from evaluator.benchmark.material import write_shown_inputs
+from evaluator.errors import Refusal
+from evaluator.grading import Equipment, store_grader
+from evaluator.home import Home
+from evaluator.pipeline.execution import Execution, execute, task_for
+from evaluator.progress import Progress
+from evaluator.sandbox import choose_sandbox
+from evaluator.store import Tree
+from evaluator.submission import Candidate, Request, prepare
+from verify_cli import verify_record
+from verify_cli.badge import record_in
+from verify_cli.case import Case
+
+
+@dataclass(frozen=True)
+class Audited:
+    record: UnverifiedRecord  # though it has been verified by now
+    trust: Trust  # the auditor's copy, or else the record's own hint
+    case: Case
+
+
+@dataclass(frozen=True)
+class Code:
+    """Where the auditor has what the record pins."""
+
+    repository: str
+    model: Path | None = None
+    environment: str | None = None
+
+
+def read_audited(data: bytes, name: str, trusted: Sequence[Trust], progress: Progress) -> Audited:
+    verification = verify_record(data, trusted)
+    if (basis := verification.basis) is None or basis.case is None:
+        raise Refusal(f"{name} cannot be checked: {verification.reason}. Give the record of an evaluation.")
+    trust = basis.record.trust
+    if verification.verdict == "undecided":
+        progress.warn(
+            f"Using the keys in {name} ({trust.fingerprint}). "
+            f"Findings count only for readers who trust those keys for {trust.evaluator}."
+        )
+    return Audited(read_record(record_in(data)), trust, basis.case)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The auditor's own home and sandbox, set up for one record."""
+
+    home: Home
+    case: Case
+    progress: Progress
+    labels: Sequence[Path]  # the files and folders outside the home that hold any
+
+    @property
+    def forbidden(self) -> list[Path]:
+        return [self.home.path, *(path.resolve() for path in self.labels if path.is_dir())]
+
+    def equipment(self, grader: Path | None) -> Equipment:
+        tree = store_grader(self.home.store, self.case.definition, grader, self.progress)
+        return Equipment(choose_sandbox(), tree, self.forbidden)
+
+    def public_files(self, folder: Path | None) -> Tree | None:
+        if (wanted := self.case.form.predicate.public_files) is None:
+            return None
+        if folder is None:
+            raise Refusal("The run was given public files. Ask for them, and pass --public-files DIR.")
+        tree = self.home.store.copy_tree(folder, self.progress)
+        if tree.dir_hash != wanted:
+            raise Refusal(
+                f"The public files are not the form's: their dirHash is {tree.dir_hash}, not {wanted}. "
+                "Pass an unchanged copy with --public-files DIR."
+            )
+        return tree
+
+    def candidate(self, code: Code) -> Candidate:
+        submission, home = self.case.submission.predicate, self.home
+        source = submission.source
+        request = Request(
+            repository=_top_of(code.repository, source.path),
+            revision=source.commit,
+            path=source.path,
+            command=submission.command,
+            model=code.model,
+            environment=code.environment,
+        )
+        offered = {name: home.path / path.expanduser() for name, path in home.settings.environments.items()}
+        found = prepare(request, home.store, choose_sandbox(), self.progress, prepared_environments=offered)
+        _check_candidate(found, submission)
+        runtime = self.case.evaluation.predicate.runtime
+        theirs, ours = runtime and runtime.environment, found.environment
+        if (theirs.packages if theirs else ()) != (ours.packages if ours else ()):
+            self.progress.warn("The packages differ from the record's, which can change the answers.")
+        return found
+
+    def run(
+        self,
+        candidate: Candidate,
+        item_set: ItemSet,
+        salt: bytes,
+        public_files: Tree | None,
+        conditions: Conditions,
+        outputs: Path,
+    ) -> Execution:
+        store, definition = self.home.store, self.case.definition
+        with store.staging() as inputs:
+            write_shown_inputs(inputs, definition, salt, item_set.items, from_table=item_set.from_table)
+            return execute(
+                task_for(store, candidate, conditions, inputs, public_files.key if public_files else None),
+                outputs,
+                sandbox=choose_sandbox(),
+                progress=self.progress,
+                secrets=[*self.home.secrets, *filter(Path.is_file, self.labels)],
+                forbidden=self.forbidden,
+            )
+
+
+def _top_of(repository: str, path: str) -> str:
+    """REPO may be the submission's own folder, as for `evaluator run`; the record's path is from the top."""
+    folder, parts = Path(repository).absolute(), PurePosixPath(path).parts
+    if parts and folder.parts[-len(parts) :] == parts and folder.is_dir() and not (folder / ".git").exists():
+        return str(folder.parents[len(parts) - 1])
+    return repository
+
+
+def _check_candidate(found: Candidate, submission: Submission) -> None:
+    ours, theirs = found.source, submission.source
+    if (ours.dir_hash, ours.tree, ours.path) != (theirs.dir_hash, theirs.tree, theirs.path):
+        raise Refusal(
+            f"Commit {theirs.commit[:12]} does not hold the files that the record says were run "
+            f"(dirHash {ours.dir_hash[:12]} in {ours.path}, not {theirs.dir_hash[:12]} in {theirs.path}). "
+            "Name the top of the repository; if you did, the record misdescribes the commit."
+        )
+    have, wanted = (model.weights and model.weights.dir_hash for model in (found.model, submission.model))
+    if have != wanted:
+        fix = "Pass that folder with --model DIR." if wanted else "Leave out --model."
+        raise Refusal(
+            f"The record's weights have the dirHash {wanted or 'none'}, not {have or 'none'}. {fix}"
+        )

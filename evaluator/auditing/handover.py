@@ -1,0 +1,72 @@
+"""A folder that gives a trusted auditor a whole form: its items, its salt, and what ran beside them."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from attest.encoding import pretty, read_json
+from attest.errors import AttestError
+from attest.predicates.base import Digest
+from attest.record import convert_file
+from evaluator.auditing.opening import is_from_table
+from evaluator.benchmark.manifest import MANIFEST_NAME
+from evaluator.benchmark.material import item_lines, load_items
+from evaluator.errors import Refusal
+from evaluator.holdout.tables import SupplyRow
+from evaluator.home import Home
+from evaluator.home.tables import BenchmarkRow, FormRow
+from verify_cli.case import Case
+
+MEDIA_TYPE = "application/vnd.evalrecord.handover.v1+json"
+HANDOVER_FILE, ITEMS_FILE = "handover.json", "items.jsonl"
+PUBLIC_FILES, GRADER, GENERATOR = "public", "grader", "generator"
+
+
+class Handover(msgspec.Struct, frozen=True, rename={"media_type": "mediaType"}):
+    """None of it is signed: the auditor checks all against the record's commitments."""
+
+    media_type: str
+    form: Digest
+    salt: Digest
+    generator_salt: Digest | None
+    from_table: bool
+
+
+def hand_over(home: Home, case: Case, folder: Path) -> None:
+    """The folder appears whole or not at all, and only its owner can read it."""
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise Refusal(f"{folder} exists already. Name a new folder.")
+    with home.reading() as session:
+        form = session.get_one(FormRow, case.form.statement.id)
+        trees = {
+            PUBLIC_FILES: form.public_tree,
+            GRADER: session.get_one(BenchmarkRow, form.benchmark).grader_tree,
+        }
+        # With any other form, the generator's salt would give away the one that is still to be made.
+        supply = (
+            session.get_one(SupplyRow, form.benchmark) if case.form.predicate.origin == "generated" else None
+        )
+    generator_salt = supply.generator_salt.hex() if supply and supply.generator_salt else None
+    with TemporaryDirectory(dir=folder.absolute().parent, prefix=".") as scratch:
+        draft = Path(scratch, "handover")
+        draft.mkdir(mode=0o700)
+        handover = Handover(MEDIA_TYPE, form.id, form.salt.hex(), generator_salt, is_from_table(home, form))
+        (draft / HANDOVER_FILE).write_bytes(pretty(handover))
+        with (draft / ITEMS_FILE).open("wb") as file:
+            file.writelines(item_lines(load_items(home.store, form.items_blob)))
+        if supply:
+            trees[GENERATOR] = supply.generator_tree
+            shutil.copyfile(home.store.tree(supply.manifest_tree).path / MANIFEST_NAME, draft / MANIFEST_NAME)
+        for name, key in trees.items():
+            if key:
+                shutil.copytree(home.store.tree(key).path, draft / name)
+        draft.replace(folder.resolve())
+
+
+def read_handover(folder: Path) -> Handover:
+    try:
+        return convert_file(read_json((folder / HANDOVER_FILE).read_bytes()), Handover, MEDIA_TYPE)
+    except AttestError as error:
+        raise Refusal(f"{folder / HANDOVER_FILE} is of no use: {error}. Ask for it again.") from None

@@ -1,0 +1,59 @@
+"""The same experiment on the whole form, in the auditor's own sandbox."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from attest.agreement import differences
+from attest.predicates.audits import Rerun
+from attest.predicates.evaluation import Results
+from attest.predicates.rounds import Release
+from evaluator.auditing.audited import Audited, Bench, Code
+from evaluator.auditing.findings import Checked
+from evaluator.auditing.whole_form import read_holdings, whole_form
+from evaluator.errors import Refusal
+from evaluator.home import Home
+from evaluator.pipeline.judging import judge
+from evaluator.progress import Progress
+from verify_cli.case import Case
+
+
+def run_again(
+    home: Home, audited: Audited, code: Code, folder: Path, form_file: Path | None, progress: Progress
+) -> Checked:
+    case = audited.case
+    definition, evaluation, claimed = case.definition, case.evaluation.predicate, case.findings.results
+    if evaluation.outcome == "aborted":
+        raise Refusal("The record is of an aborted run, which claims nothing about the commit.")
+    if evaluation.withheld and not claimed and not case.latest(Release):
+        raise Refusal("The result is withheld, and a re-run would publish it. Wait for its release.")
+
+    held = read_holdings(folder, form_file, case, progress)
+    form = whole_form(held, audited, home.store, progress)
+    bench = Bench(home, case, progress, held.labels)
+    equipment, public_files = bench.equipment(held.grader), bench.public_files(held.public_files)
+    candidate = bench.candidate(code)
+    with home.store.staging() as outputs:
+        execution = bench.run(
+            candidate, form.item_set, form.salt, public_files, definition.conditions, outputs
+        )
+        judgement = judge(definition, form.salt, form.item_set.items, execution, outputs, progress, equipment)
+
+    results = _as_shown(judgement.scored.results, case) if judgement.scored else None
+    tolerance = definition.conditions.tolerance
+    differing = differences((evaluation.outcome, claimed), (judgement.outcome, results), tolerance)
+    return Checked(
+        finding="disagrees" if differing else "agrees",
+        rerun=Rerun(judgement.outcome, judgement.failure, results, form.regenerated),
+        execution=execution,
+        differences=tuple(differing),
+        details=(judgement.details,) if judgement.details else (),
+    )
+
+
+def _as_shown(results: Results, case: Case) -> Results:
+    """A ladder's step shows its headline alone, and the auditor's log must not show the rest."""
+    if not case.evaluation.predicate.withheld or case.latest(Release):
+        return results
+    headline = replace(results.metrics[0], low=None, high=None, method="withheld")
+    return Results(results.items, None, (headline,), (), None)

@@ -1,0 +1,177 @@
+"""Checking an opening: the auditor's own nonce, the paths, the grades, and what the commit answers."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from msgspec.structs import replace
+
+from attest.errors import AttestError
+from attest.items import SALT_BYTES
+from attest.opening import MAX_OPENING_BYTES, OpenedItem, OpeningFile, Revealed, read_opening
+from attest.predicates.audits import Demand, SpotCheck
+from attest.selection import challenge_for
+from evaluator.auditing.audited import Audited, Bench, Code
+from evaluator.auditing.findings import Checked
+from evaluator.benchmark.folder import ItemSet
+from evaluator.benchmark.material import shown_id
+from evaluator.errors import Refusal, SubmissionFault
+from evaluator.grading import grade
+from evaluator.grading.graders import grader_of
+from evaluator.grading.predictions import read_predictions
+from evaluator.home import Home
+from evaluator.pipeline.execution import Execution, predictions_file
+from evaluator.pipeline.machine import runtime
+from evaluator.progress import Progress
+from evaluator.reading.wording import listed
+from evaluator.store import Tree
+from verify_cli.case import Case
+from verify_cli.opening import CheckedOpening, check_opening
+
+# A second nonce would give a liar a second draw.
+_INSIST = "Ask again with the same nonce, or log that with --unanswered."
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the evaluator sent."""
+
+    opening: Path
+    public_files: Path | None = None
+    grader: Path | None = None
+
+
+def spot_check(
+    home: Home,
+    audited: Audited,
+    answer: Answer,
+    nonce: str,
+    least: int | None,
+    code: Code | None,
+    progress: Progress,
+) -> Checked:
+    """With no `code` the items are only regraded."""
+    case = audited.case
+    file, opening = _answer_to(nonce, least, answer.opening, audited)
+    bench = Bench(home, case, progress, [answer.opening])
+    statement, items = opening.logged.predicate, opening.revealed.items
+    details = [f"{fault[0].upper()}{fault[1:]}." for fault in opening.faults.values()]
+
+    misgraded = [] if opening.faults else _misgraded(bench, items, answer.grader)  # one proof is enough
+    certain = [opened for opened in misgraded if _grade_is_certain(case, opened)]
+    if misgraded:
+        details.append(f"Graded differently: {listed([opened.item.id for opened in misgraded])}.")
+    check = SpotCheck(
+        opening=opening.logged.statement.id,
+        keyid=opening.keyid,
+        index=opening.logged.index,
+        number=statement.number,
+        wrong_paths=len(opening.faults),
+        wrong_grades=len(certain),
+        disputed_grades=len(misgraded) - len(certain),
+        different_predictions=None,
+        failure=None,
+    )
+
+    execution = None
+    if code and check.finding != "refutes":
+        execution, answered = _run(bench, code, opening.revealed, _public_files(bench, file, answer))
+        if isinstance(answered, SubmissionFault):
+            check = replace(check, failure=answered.code)
+            details.append(str(answered))
+        else:
+            pairs = zip(items, answered, strict=True)
+            differing = [
+                opened.item.id for opened, ours in pairs if sorted(opened.predictions) != sorted(ours)
+            ]
+            check = replace(check, different_predictions=len(differing))
+            details += [f"Answered differently: {listed(differing)}."] if differing else []
+    return Checked(check.finding, None, Demand(nonce, len(items)), check, execution, details=tuple(details))
+
+
+def _answer_to(
+    nonce: str, least: int | None, path: Path, audited: Audited
+) -> tuple[OpeningFile, CheckedOpening]:
+    with path.open("rb") as stream:
+        data = stream.read(MAX_OPENING_BYTES + 1)
+    try:
+        file = read_opening(data)
+        opening = check_opening(file, audited.case, audited.trust)
+    except AttestError as error:
+        raise Refusal(f"{path} shows nothing for or against the record: {error}. {_INSIST}") from None
+    statement = opening.logged.predicate
+    if statement.challenge != challenge_for(statement.about, nonce):
+        raise Refusal(f"{path} answers another nonce, so the evaluator may have chosen its items. {_INSIST}")
+    if least and len(statement.positions) < least:
+        raise Refusal(f"{path} opens {len(statement.positions):,} items, not {least:,}. {_INSIST}")
+    return file, opening
+
+
+def _misgraded(bench: Bench, items: Sequence[OpenedItem], grader: Path | None) -> list[OpenedItem]:
+    definition, results = bench.case.definition, bench.case.findings.results
+    if not results or not results.transcript or results.transcript.sum is None:
+        return []
+    if definition.grader.digest and grader is None:
+        raise Refusal(
+            f"{definition.title} has a grader of its own. Ask for its folder, and pass --grader DIR."
+        )
+    equipment = bench.equipment(grader) if grader_of(definition).runs_code else None
+    predictions = [opened.predictions for opened in items]
+    try:
+        with bench.progress.step("Grading the opened items"):
+            right = grade(definition, [each.item for each in items], predictions, equipment=equipment).right
+    except (SubmissionFault, ValueError, LookupError, TypeError, msgspec.DecodeError) as error:
+        raise Refusal(
+            f"The opened items cannot be graded, though the record says that they were ({error}). {_INSIST}"
+        ) from None
+    return [
+        opened for opened, ours in zip(items, right or [0] * len(items), strict=True) if ours != opened.right
+    ]
+
+
+def _grade_is_certain(case: Case, opened: OpenedItem) -> bool:
+    """Code can time out or throw dice, and Python's Unicode tables change from one release to the next."""
+    if grader_of(case.definition).runs_code:
+        return False
+    theirs = case.evaluation.predicate.runtime
+    same_tables = theirs is not None and theirs.python.split(".")[:2] == runtime(None).python.split(".")[:2]
+    return same_tables or all(text.isascii() for text in (opened.item.label, *opened.predictions))
+
+
+def _public_files(bench: Bench, file: OpeningFile, answer: Answer) -> Tree | None:
+    if answer.public_files or file.public_files is None or bench.case.form.predicate.public_files is None:
+        return bench.public_files(answer.public_files)
+    with bench.home.store.staging() as folder:
+        for enclosed in file.public_files:
+            name = PurePosixPath(enclosed.path)
+            if name.is_absolute() or ".." in name.parts or not name.parts or not enclosed.path.isprintable():
+                raise Refusal(f"{answer.opening} holds a public file with an unsafe name. {_INSIST}")
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(enclosed.content)
+        return bench.public_files(folder)
+
+
+def _run(
+    bench: Bench, code: Code, revealed: Revealed, public_files: Tree | None
+) -> tuple[Execution, list[tuple[str, ...]] | SubmissionFault]:
+    definition, items = bench.case.definition, [opened.item for opened in revealed.items]
+    # Ids and order of the auditor's own, since the evaluator's could carry the labels to the commit.
+    salt, candidate = secrets.token_bytes(SALT_BYTES), bench.candidate(code)
+    once = replace(definition.conditions, runs=1)
+    with bench.home.store.staging() as outputs:
+        try:
+            execution = bench.run(
+                candidate, ItemSet(items, revealed.from_table), salt, public_files, once, outputs
+            )
+        except msgspec.DecodeError as error:
+            raise Refusal(f"The opened items' inputs are malformed ({error}). {_INSIST}") from None
+        if failure := execution.failure:
+            return execution, SubmissionFault(failure.code, failure.message)
+        name, ids = execution.prediction_names[0], [shown_id(definition, salt, item) for item in items]
+        try:
+            with predictions_file(outputs, 1, name).open("rb") as file:
+                return execution, read_predictions(file, name, ids, once.samples)
+        except SubmissionFault as fault:
+            return execution, fault
