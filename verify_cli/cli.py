@@ -10,7 +10,7 @@ from verify_cli.text import printable
 from verify_cli.verification import EXIT_CODES, refusal
 
 # Each is imported only when it is asked for, to keep start-up short.
-_SUBCOMMANDS = {"trust": "verify_cli.trust_command"}
+_SUBCOMMANDS = {"log": "verify_cli.log.command", "trust": "verify_cli.trust_command"}
 
 
 def main(argv: list[str] | None = None) -> int:

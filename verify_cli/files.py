@@ -12,17 +12,17 @@ def is_url(source: str) -> bool:
     return source.lower().startswith(("https://", "http://"))
 
 
-def read_source(source: str) -> bytes:
+def read_source(source: str, limit: int = MAX_FILE_BYTES) -> bytes:
     """A file, a URL, or standard input for "-". Past the limit it stops, and the parser refuses."""
     if is_url(source):
         from verify_cli.web import fetch  # loaded only on demand: urllib is slow to import
 
-        return fetch(source, MAX_FILE_BYTES + 1)
+        return fetch(source, limit + 1)
     if source == "-":
-        return sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        return sys.stdin.buffer.read(limit + 1)
     try:
         with Path(source).open("rb") as file:
-            return file.read(MAX_FILE_BYTES + 1)
+            return file.read(limit + 1)
     except OSError as error:
         raise Unreadable(f"it cannot be read ({error.strerror})") from None
 

@@ -6,19 +6,21 @@ import os
 import re
 import shutil
 import sys
+from pathlib import Path
 
 from attest.errors import AttestError, Unreadable
 from ledger.errors import Malformed
 from ledger.policy import Policy
-from verify_cli.files import read_source
+from verify_cli.files import is_url, read_source
 from verify_cli.render import Screen
 from verify_cli.report import QUESTIONS
 from verify_cli.trust_store import load_trusted
-from verify_cli.verification import Expectations, refusal, verify_record
+from verify_cli.verification import Expectations, ReadSequel, Verification, refusal, verify_record
 
 _EPILOG = """\
 other commands:
   verify trust add|list|remove   say which evaluators you trust
+  verify log URL|DIR             audit an evaluator's whole log
 
 exit codes (with several records, the lowest that is not 0):
   0 verified    a trusted evaluator reproduced this score
@@ -31,7 +33,7 @@ _WIDEST = 120
 
 
 def run(argv: list[str]) -> int:
-    arguments = _parser().parse_intermixed_args(argv)
+    arguments = _arguments(argv)
     trusted = load_trusted(arguments.trust)
     expect = Expectations(
         commit=arguments.commit,
@@ -39,13 +41,18 @@ def run(argv: list[str]) -> int:
         require=tuple(arguments.require),
         policy=read_policy(arguments.policy) if arguments.policy is not None else None,
     )
+    read_sequel = _online(arguments.online, expect.policy) if arguments.online is not None else None
+    others = [_read_other(source) for source in arguments.others]
     screen = terminal_screen()
     failures = set()
     for position, source in enumerate(arguments.records):
         try:
-            verification = verify_record(read_source(source), trusted, expect)
+            data = read_source(source)
+            verification = verify_record(data, trusted, expect, read_sequel=read_sequel, others=others)
         except AttestError as error:
-            verification = refusal(error)
+            data, verification = b"", refusal(error)
+        if arguments.extract is not None:
+            _extract(data, verification, arguments.extract)
         if arguments.json:
             print(json.dumps(verification.as_json()))
         else:
@@ -69,16 +76,64 @@ def read_policy(source: str) -> Policy:
         raise Unreadable(f"the policy {source} is of no use: {error}") from None
 
 
+def _read_other(source: str) -> bytes:
+    from attest.opening import MAX_OPENING_BYTES
+
+    try:
+        return read_source(source, MAX_OPENING_BYTES)
+    except AttestError as error:
+        raise Unreadable(f"--with {source}: {error}") from None
+
+
+def _online(address: str, policy: Policy | None) -> ReadSequel:
+    from verify_cli.log.online import Online  # loaded only on demand, to keep start-up short
+
+    return Online(address or None, policy).read_sequel
+
+
+def _extract(data: bytes, verification: Verification, folder: Path) -> None:
+    from verify_cli.extract import extract
+
+    if verification.basis and verification.verdict in ("verified", "no-score"):
+        extract(data, verification.basis.record.trust, folder)
+    else:
+        print(f"verify: nothing was extracted, since the record is {verification.verdict}", file=sys.stderr)
+
+
+def _arguments(argv: list[str]) -> argparse.Namespace:
+    parser = _parser()
+    # `--online` takes the next word for the log's address, unless that word is plainly a record.
+    words = [
+        "--online=" if word == "--online" and _names_record(following) else word
+        for word, following in zip(argv, [*argv[1:], ""], strict=False)
+    ]
+    arguments = parser.parse_intermixed_args(words)
+    if not arguments.records and arguments.online and not os.path.isdir(arguments.online):  # noqa: PTH112
+        arguments.records, arguments.online = [arguments.online], ""
+    if not arguments.records:
+        parser.error("name a record to check, as a FILE or URL")
+    if arguments.extract is not None and len(arguments.records) > 1:
+        parser.error("--extract takes one record at a time")
+    return arguments
+
+
+def _names_record(word: str) -> bool:
+    # Unlike Path's, these functions take a word that is too long or not allowed for a plain "no".
+    if not is_url(word) and os.path.exists(word):  # noqa: PTH110
+        return not os.path.isdir(word)  # noqa: PTH112
+    return word == "-" or word.partition("?")[0].lower().endswith((".json", ".svg"))
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="verify",
-        description="Check a benchmark record offline, and say what is proved and what is still trusted.",
+        description="Check a record or a badge offline, and say what is proved and what is still trusted.",
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     option = parser.add_argument
-    option("records", nargs="+", metavar="FILE|URL", help="a record; - reads standard input")
+    option("records", nargs="*", metavar="FILE|URL", help="a record or a badge; - reads standard input")
     option("--trust", action="append", default=[], metavar="FILE", help="trust this, in place of your store")
     option("--json", action="store_true", help="print one line of JSON for each record")
     option("--commit", type=_commit, metavar="SHA", help="reject a record of another commit")
@@ -92,6 +147,22 @@ def _parser() -> argparse.ArgumentParser:
         help="reject unless this line of the report is checked or corroborated",
     )
     option("--policy", metavar="FILE", help="demand cosignatures from the witnesses in this tlog-policy file")
+    option(
+        "--online",
+        nargs="?",
+        const="",
+        metavar="URL|DIR",
+        help="also read the live log, for retractions and later attempts (default: your trust file's url)",
+    )
+    option(
+        "--with",
+        action="append",
+        default=[],
+        dest="others",
+        metavar="RECORD",
+        help="also weigh another evaluator's re-run or spot check, or an opening file",
+    )
+    option("--extract", type=Path, metavar="DIR", help="write the first entry there, for cosign and others")
     return parser
 
 

@@ -1,19 +1,88 @@
 """The verifier's only use of the network, and only for an address that the user asked for."""
 
+import gzip
 import http.client
+import io
+import queue
+import ssl
+import threading
 import urllib.error
 import urllib.request
+import zlib
+from functools import cache
+from typing import IO, Any
 
 from attest.errors import Undecided
 
-TIMEOUT_SECONDS = 30
+SILENCE_SECONDS = 30
+DEADLINE_SECONDS = 120  # for one whole file, however steadily it trickles
+_ABSENT = (403, 404, 410)  # object stores answer 403 for a file that they lack
+
+
+class NotServed(Undecided):
+    """The server answered that it has no such file."""
 
 
 def fetch(url: str, limit: int) -> bytes:
-    """The first `limit` bytes at `url`."""
+    """The first `limit` bytes at `url`, after any decompression."""
+    answers: queue.SimpleQueue[bytes | Exception] = queue.SimpleQueue()
+
+    def download() -> None:
+        try:
+            answers.put(_download(url, limit))
+        except Exception as error:
+            answers.put(error)
+
+    # A socket's timeout covers one read. Only a thread also bounds the name lookup and the headers.
+    threading.Thread(target=download, daemon=True).start()
     try:
-        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response:
-            body: bytes = response.read(limit)
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise Undecided(f"{url} is out of reach ({error})") from None
+        answer = answers.get(timeout=DEADLINE_SECONDS)
+    except queue.Empty:
+        answer = TimeoutError(f"it took more than {DEADLINE_SECONDS} s")
+    if isinstance(answer, bytes):
+        return answer
+    if not isinstance(answer, OSError | ValueError | EOFError | zlib.error | http.client.HTTPException):
+        raise answer
+    absent = isinstance(answer, urllib.error.HTTPError) and answer.code in _ABSENT
+    cause = answer.reason if type(answer) is urllib.error.URLError else answer
+    raise (NotServed if absent else Undecided)(f"{url} is out of reach ({cause})")
+
+
+def _download(url: str, limit: int) -> bytes:
+    request = urllib.request.Request(url, headers={"Accept-Encoding": "gzip", "User-Agent": "evalrecord"})
+    with _opener().open(request, timeout=SILENCE_SECONDS) as response:
+        body: bytes = response.read(limit)
+        # A broken connection must not look like an altered file.
+        if len(body) < limit and response.length:
+            raise EOFError("the answer was cut short")
+        if response.headers.get("Content-Encoding", "").lower() == "gzip":
+            return gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit)
     return body
+
+
+class _Redirects(urllib.request.HTTPRedirectHandler):
+    """To HTTPS, or from HTTP to HTTP."""
+
+    def redirect_request(
+        self, req: urllib.request.Request, fp: IO[bytes], code: int, msg: str, headers: Any, newurl: str
+    ) -> urllib.request.Request | None:
+        fp.close()  # or urllib reads it, to any length
+        if not newurl.lower().startswith(("https://", f"{req.type}://")):
+            raise urllib.error.URLError(f"it redirects to {newurl[:80]}, which is not followed")
+        return super().redirect_request(req, fp, code, msg, headers, newurl)
+
+
+class _Https(urllib.request.HTTPSHandler):
+    def https_open(self, req: urllib.request.Request) -> http.client.HTTPResponse:
+        return self.do_open(http.client.HTTPSConnection, req, context=_tls())
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Loading the certificates takes longer than fetching a tile, so it is done once."""
+    return ssl.create_default_context()
+
+
+@cache
+def _opener() -> urllib.request.OpenerDirector:
+    return urllib.request.build_opener(_Redirects, _Https)

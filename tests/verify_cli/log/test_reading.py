@@ -1,0 +1,165 @@
+"""How an audit reads: only what is new, in many processes, over HTTP, and from a zipapp."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import zipapp
+from http.server import SimpleHTTPRequestHandler
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from attest.envelope import Signature, log_entry, split_unverified
+from attest.errors import Rejected
+from attest.predicates.standing import Retraction
+from tests.needs import ROOT
+from tests.perf.bench_log_audit import publish
+from tests.verify_cli.log.lying import serving
+from tests.world import verify
+from verify_cli.log import audit, state
+from verify_cli.log.entries import split_entry
+from verify_cli.log.memory import Memory
+
+
+@pytest.fixture(scope="module")
+def busy(tmp_path_factory):
+    """More than one batch of overlapping runs."""
+    folder = tmp_path_factory.mktemp("busy")
+    publish(folder, 2400)
+    return folder
+
+
+def look(address, folder, *options):
+    return verify("log", address, "--trust", folder / "trust.json", "--json", *options)
+
+
+def test_the_summary_shows_failed_aborted_pending_and_retracted_runs(log, form):
+    log.say(Retraction, about=log.attempt(form).id, reason="wrong labels")
+    log.evaluation(log.submission(form), outcome="failed", failure="time-limit")
+    log.evaluation(log.submission(form), outcome="aborted", failure="worker")
+    log.submission(form, "team-\x1b[2J", issued_at="2020-01-01T00:00:00Z")
+    out = verify("log", log.publish(), "--trust", log.trust_path).expect(0).out
+    assert out.startswith("VERIFIED") and "\x1b" not in out
+    assert "1 reproduced, 0 unstable, 1 failed, 1 aborted, 1 pending" in out
+    assert "4 by 2 submitters" in out and "Retracted" in out and " days" in out
+
+
+def test_an_empty_log_passes_and_no_log_is_undecided(log, tmp_path):
+    assert log.audit().expect(0).json["size"] == 0
+    assert "no log at" in verify("log", tmp_path / "absent").expect(3).out
+
+
+@pytest.mark.parametrize("option", ["--jobs=0", "--jobs=x", "--max-pending=-1", "--max-pending=nan"])
+def test_bad_options(log, option):
+    log.audit(option).expect(2)
+
+
+def test_a_later_audit_fetches_only_what_is_new(log, form):
+    open_run = log.submission(form, "slow")
+    for _ in range(130):
+        log.attempt(form)
+    with serving(log.publish()) as (address, asked):
+        assert look(address, log.folder).expect(0).json["read"] == 263
+        log.evaluation(open_run)
+        log.attempt(form)
+        log.publish()
+        asked.clear()
+        report = look(address, log.folder).expect(0).json
+    assert (report["read"], report["checked"], report["pending"]) == (3, 266, [])
+    assert {path for path in asked if "entries" in path} == {"tile/entries/001.p/10"}
+    assert report["benchmarks"] == log.look("--fresh").json["benchmarks"]
+
+
+def test_an_interrupted_audit_goes_on_from_its_last_save(busy, tmp_path, monkeypatch):
+    monkeypatch.setattr(audit, "BUNDLES_PER_BATCH", 1)
+    monkeypatch.setattr(audit, "ENTRIES_PER_SAVE", 1024)
+    copy = shutil.copytree(busy, tmp_path / "copy")
+    (copy / "tile/entries/005").unlink()
+    look(copy, busy, "--jobs", "2").expect(3)
+    resumed = look(busy, busy, "--jobs", "1").expect(0).json
+    assert resumed["read"] == 2400 - 1024
+    assert resumed["benchmarks"] == look(busy, busy, "--fresh", "--jobs", "1").json["benchmarks"]
+
+
+def test_a_zipapp_audits_in_several_processes(busy, tmp_path):
+    for package in ("attest", "ledger", "verify_cli"):
+        shutil.copytree(
+            ROOT / package, tmp_path / "app" / package, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    shutil.copy(ROOT / "verify_cli/__main__.py", tmp_path / "app")
+    zipapp.create_archive(tmp_path / "app", tmp_path / "verify.pyz")
+    command = [sys.executable, "-X", "importtime", "verify.pyz", "log", busy, "--trust", busy / "trust.json"]
+    done = subprocess.run([*command, "--json", "--jobs", "2"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert done.stderr.count(" verify_cli.log.batches\n") == 3
+    assert json.loads(done.stdout)["benchmarks"] == look(busy, busy, "--fresh", "--jobs=1").json["benchmarks"]
+
+
+def test_a_busy_or_damaged_state_says_what_to_do(log, form, monkeypatch):
+    log.audit().expect(0)
+    path = Memory(log.trust).folder / "audit.sqlite3"
+    monkeypatch.setattr(state, "_LOCK_WAIT_SECONDS", 0)
+    other = sqlite3.connect(path)
+    other.execute("BEGIN EXCLUSIVE")
+    assert "another audit" in log.look().expect(3).json["reason"]
+    other.close()
+    path.write_bytes(b"not a database" * 100)
+    assert "delete that file" in log.look().expect(3).json["reason"]
+    path.unlink()
+    assert log.look().expect(0).json["read"] == 2
+
+
+def test_new_rules_read_the_log_afresh(log, form, monkeypatch):
+    log.audit().expect(0)
+    monkeypatch.setattr(state, "RULES_VERSION", state.RULES_VERSION + 1)
+    assert log.look().expect(0).json["read"] == 2
+
+
+class BreaksOff(SimpleHTTPRequestHandler):
+    def copyfile(self, source, output):
+        output.write(source.read(100 if "entries" in self.path else -1))
+
+
+class FrontPage(SimpleHTTPRequestHandler):
+    def translate_path(self, path):
+        return super().translate_path("/" if "entries" in path else path)
+
+
+@pytest.mark.parametrize("host", [BreaksOff, FrontPage])
+def test_a_poor_host_is_no_accusation(log, form, host):
+    with serving(log.publish(), host) as (address, _):
+        look(address, log.folder).expect(3)
+
+
+def outcome(split, entry):
+    try:
+        return split(entry)
+    except Rejected as error:
+        return str(error)
+
+
+AWKWARD = [b"1.0", b"1e2", b"-0", b"NaN", b'"\\u0041"', b'"\\ud800"', b'"\xff"', '{"é":1}'.encode(), b" 1"]
+AWKWARD += [b'{"a":1,"a":1}', b'{"b":1,"a":1}', '"é"'.encode(), b"null", b'"]]]"']
+AWKWARD += [b"%d" % (sign * (2**53 + step)) for sign in (1, -1) for step in (-1, 0, 2**70)]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(
+    st.sampled_from(AWKWARD), st.sampled_from([0, 1, 30, 31, 32, 33]), st.sampled_from([b"[%b]", b'{"a":%b}'])
+)
+def test_the_shortcut_reads_every_payload_as_the_strict_reader_does(value, depth, wrapper):
+    for _ in range(depth):
+        value = wrapper % value
+    entry = log_entry(b'{"a":%b}' % value, Signature("key", "AAAA"))
+    assert outcome(split_entry, entry) == outcome(split_unverified, entry)
+
+
+def test_the_shortcut_reads_every_altered_envelope_as_the_strict_reader_does():
+    entry = log_entry(b'{"a":1}', Signature("key", "AAAA"))
+    for at in range(len(entry)):
+        for put in (b"", b" ", b"R", b"=", b'"', b"\xff"):
+            for altered in (entry[:at] + put + entry[at:], entry[:at] + put + entry[at + 1 :]):
+                assert outcome(split_entry, altered) == outcome(split_unverified, altered)

@@ -1,0 +1,183 @@
+"""The rules of the whole log about attempts: their numbers, their budget, and the one evaluation of each."""
+
+from datetime import datetime
+from fractions import Fraction
+from itertools import groupby
+from operator import itemgetter
+
+from attest.reruns import Earlier, due_on_new_form
+from attest.scores import advantage
+from verify_cli.log.facts import Evaluated, Submitted
+from verify_cli.log.state import BenchmarkState, FormState, State
+from verify_cli.text import counted, duration
+
+_LAST_ATTEMPT = """
+SELECT id, attempt, (SELECT count(*) FROM attempts INDEXED BY aborted_attempts
+                     WHERE benchmark = ?1 AND submitter = ?2 AND aborted)
+FROM attempts WHERE benchmark = ?1 AND submitter = ?2 ORDER BY position DESC LIMIT 1"""
+_CHARGED_EARLIER = """
+SELECT issued_at FROM attempts WHERE benchmark = ? AND submitter = ? AND NOT aborted
+ORDER BY position DESC LIMIT 1 OFFSET ?"""
+_BEFORE_NEW_FORM = """
+SELECT submitter, position, attempts.form IS NULL, own.outcome, last.headline FROM attempts
+LEFT JOIN runs AS own ON own.form = attempts.form AND own.submission = position
+LEFT JOIN runs AS last ON last.form = ? AND last.submission = position
+WHERE benchmark = ? ORDER BY submitter, position"""
+
+
+class Attempts:
+    """A statement that breaks one of these rules still counts, so that one lie gives one finding."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._sql, self._tally = state, state.sql, state.tally
+        self._breach = state.tally.breach
+
+    def submit(self, said: Submitted) -> None:
+        benchmark = self._tally.benchmarks[said.benchmark]
+        form = self._tally.forms[said.form] if said.form else None
+        last = self._sql(_LAST_ATTEMPT, (benchmark.index, said.submitter)).fetchone()
+        previous, earlier, aborted = last or (None, 0, 0)
+        if said.attempt != earlier + 1:
+            logged = counted(earlier, "logged attempt")
+            self._breach(said.index, f"attempt {said.attempt:,} of {said.submitter} follows {logged}")
+        elif said.previous != previous:
+            self._breach(said.index, f"the submission does not cite the previous one of {said.submitter}")
+        if said.aborted != aborted:
+            self._breach(
+                said.index,
+                f"the submission counts {said.aborted:,} aborted attempts; the log has {aborted:,}",
+            )
+        if benchmark.is_frozen:
+            self._breach(said.index, "the submission was logged after submissions had closed")
+        self._check_budget(said, benchmark, charged=earlier - aborted)
+        self._check_form(said, benchmark, form)
+
+        self._sql(
+            "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, 0)",
+            (
+                said.index,
+                said.id,
+                benchmark.index,
+                said.submitter,
+                said.attempt,
+                said.issued_at,
+                form and form.index,
+            ),
+        )
+        benchmark.counts.submissions += 1
+        benchmark.counts.submitters += last is None
+        if form:
+            form.served += 1
+            self._open_run(form, said.index)
+        else:
+            benchmark.waiting += 1
+
+    def open_due_runs(self, benchmark: BenchmarkState, form: FormState, before: FormState | None) -> None:
+        """The runs that a new form owes. Any other run of an earlier submission on it is a breach."""
+        if benchmark.definition.forms.rerun == "none" and not benchmark.waiting:
+            return
+        rows = self._state.rows(_BEFORE_NEW_FORM, before and before.index, benchmark.index)
+        for _, theirs in groupby(rows, itemgetter(0)):
+            attempts = [Earlier(str(position), *rest) for _, position, *rest in theirs]
+            for position in due_on_new_form(benchmark.definition, attempts):
+                self._open_run(form, int(position))
+        if benchmark.waiting:
+            assign = "UPDATE attempts SET form = ? WHERE benchmark = ? AND form IS NULL"
+            self._sql(assign, (form.index, benchmark.index))
+            form.served, benchmark.waiting = benchmark.waiting, 0
+
+    def conclude(self, said: Evaluated) -> None:
+        form = self._tally.forms[said.form]
+        benchmark = self._tally.benchmarks[form.benchmark]
+        self._close_run(said, form)
+        if form.is_retired:
+            self._breach(said.index, "the evaluation was logged after the form's secret had been published")
+        if said.opened != form.opened:
+            self._breach(
+                said.index, f"the evaluation counts {said.opened:,} opened items; the log has {form.opened:,}"
+            )
+        if benchmark.definition.policy.disclosure == "ladder":
+            self._check_ladder(said, benchmark, form)
+        elif said.standing:
+            self._breach(said.index, "the evaluation cites a standing score, but the benchmark has no ladder")
+
+        counts = benchmark.counts
+        setattr(counts, said.outcome, getattr(counts, said.outcome) + 1)
+        if said.outcome == "aborted":  # only on its own form does that give the attempt back
+            refund = "UPDATE attempts SET aborted = 1 WHERE position = ? AND form = ?"
+            self._sql(refund, (said.submission, form.index))
+        elif said.is_withheld:
+            counts.withheld += 1
+        else:
+            form.public_runs += 1
+            form.public_scores += said.has_results
+
+    def _check_budget(self, said: Submitted, benchmark: BenchmarkState, charged: int) -> None:
+        policy = benchmark.definition.policy
+        if policy.budget is None or charged < policy.budget:
+            return
+        span = ""
+        if policy.period_seconds:
+            oldest = self._sql(
+                _CHARGED_EARLIER, (benchmark.index, said.submitter, policy.budget - 1)
+            ).fetchone()
+            if not oldest or posix_time(said.issued_at) - posix_time(oldest[0]) >= policy.period_seconds:
+                return
+            span = f" in {duration(policy.period_seconds * 1000)}"
+        self._breach(
+            said.index, f"{said.submitter} exceeded the budget of {counted(policy.budget, 'attempt')}{span}"
+        )
+
+    def _check_form(self, said: Submitted, benchmark: BenchmarkState, form: FormState | None) -> None:
+        """The evaluator has no choice of form: it is the newest, unless that is spent."""
+        newest = self._tally.forms[benchmark.forms[-1]] if benchmark.forms else None
+        cap = benchmark.definition.forms.runs
+        is_full = newest and cap and newest.served >= cap
+        if form is None:
+            if newest and not (newest.is_retired or is_full):
+                self._breach(
+                    said.index, f"the submission waits for a form, though form {newest.number} serves"
+                )
+        elif form is not newest:
+            self._breach(said.index, f"the submission names form {form.number}, which is not the newest")
+        elif form.is_retired:
+            self._breach(said.index, "the submission names a form whose secret had been published")
+        elif is_full:
+            self._breach(said.index, f"form {form.number} serves more submissions than its cap of {cap:,}")
+
+    def _open_run(self, form: FormState, submission: int) -> None:
+        self._sql("INSERT INTO runs VALUES (?, ?, NULL, NULL)", (form.index, submission))
+
+    def _close_run(self, said: Evaluated, form: FormState) -> None:
+        run = (said.outcome, said.headline, form.index, said.submission)
+        close = (
+            "UPDATE runs SET outcome = ?, headline = ? WHERE form = ? AND submission = ? AND outcome IS NULL"
+        )
+        if self._sql(close, run).rowcount:
+            return
+        is_first = self._sql("INSERT OR IGNORE INTO runs VALUES (?3, ?4, ?1, ?2)", run).rowcount
+        what = "ran on a form on which it was not due" if is_first else "has a second evaluation on one form"
+        self._breach(said.index, f"the submission in entry {said.submission} {what}")
+
+    def _check_ladder(self, said: Evaluated, benchmark: BenchmarkState, form: FormState) -> None:
+        """The Ladder's threshold needs the scores of single items, which are secret. The rest is checked."""
+        theirs = (form.index, said.submitter)
+        step = self._sql("SELECT id, headline FROM steps WHERE form = ? AND submitter = ?", theirs).fetchone()
+        standing, headline = step or (None, None)
+        if said.standing != (None if said.has_results else standing):
+            self._breach(said.index, "the evaluation does not cite the ladder's standing step as it should")
+        if said.has_results:
+            metric = benchmark.definition.metrics[0]
+            if (
+                headline
+                and said.headline
+                and advantage(metric, Fraction(said.headline), Fraction(headline)) < 0
+            ):
+                self._breach(said.index, f"the ladder steps down, from {headline} to {said.headline}")
+            self._sql("REPLACE INTO steps VALUES (?, ?, ?, ?)", (*theirs, said.id, said.headline))
+        elif said.outcome == "reproduced" and not step:
+            self._breach(said.index, "a submitter's first score on a ladder is withheld")
+
+
+def posix_time(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()

@@ -1,0 +1,149 @@
+"""Auditing a published log, from its checkpoint down to the rules that its entries keep."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+from typing import NamedTuple
+
+from attest.errors import AttestError, Rejected, Undecided
+from attest.trust import Trust
+from ledger.checkpoint import peek_unverified
+from ledger.encoding import b64encode
+from ledger.policy import Policy
+from ledger.tiles import TILE_WIDTH, TileReader
+from verify_cli.authenticate import open_own_checkpoint
+from verify_cli.log.batches import Batch, decode_facts
+from verify_cli.log.citations import Citations
+from verify_cli.log.history import History
+from verify_cli.log.memory import Memory
+from verify_cli.log.report import Report, summarise
+from verify_cli.log.source import Source, check_retirements, tile_verdicts
+from verify_cli.log.state import State, open_state
+from verify_cli.log.workers import check_in_order
+from verify_cli.text import counted, duration
+from verify_cli.verification import check_witnesses, refusal
+
+BUNDLES_PER_BATCH = 8
+ENTRIES_PER_SAVE = 2**17  # a save rewrites much of the index of ids
+
+
+class Options(NamedTuple):
+    policy: Policy | None = None  # the reader's own witnesses
+    max_pending_seconds: float | None = None
+    fresh: bool = False  # read again what earlier audits have read
+    jobs: int = 1
+    progress: Callable[[int, int], None] | None = None  # takes the entries checked, and the log's size
+
+
+def audit_log(source: Source, trusted: Iterable[Trust], options: Options) -> Report:
+    """A bad log is a verdict, not an error."""
+    report = Report()
+    try:
+        report.evaluator = origin = peek_unverified(source.note()).origin
+        known = next((trust for trust in trusted if trust.evaluator == origin), None)
+        trust = known or source.hinted_trust(origin)
+        try:
+            with tile_verdicts():
+                _Audit(source, trust, options, report, is_trusted=known is not None).run()
+        except Undecided:
+            if not report.breaches:  # a breach stands, even if the rest of the log is out of reach
+                raise
+        _check_findings(report, options)
+        if not known:
+            raise Undecided(
+                f"you have not said that you trust {origin}; "
+                f"the log is consistent with its own trust.json, of fingerprint {trust.fingerprint}"
+            )
+    except AttestError as error:
+        report.verdict, report.reason = refusal(error).verdict, str(error)
+    else:
+        report.verdict = "verified"
+        report.reason = f"each of the {report.checked:,} entries is signed by {origin}, and keeps its rules"
+    return report
+
+
+def _check_findings(report: Report, options: Options) -> None:
+    if report.findings:
+        first = max(report.findings, key=lambda finding: finding.proved)
+        others = (report.breaches or report.doubts) - 1
+        more = f" (and {counted(others, 'further finding')})" if others else ""
+        raise (Rejected if first.proved else Undecided)(f"entry {first.index}: {first.problem}{more}")
+    limit = options.max_pending_seconds
+    for run in report.pending:
+        # Either way round, or a date in the future would keep a run young for ever.
+        if limit is not None and abs(run.age_seconds) > limit:
+            raise Rejected(
+                f"the submission in entry {run.index} has lacked its evaluation since {run.since}, "
+                f"and you allow {duration(int(limit * 1000))}"
+            )
+
+
+class _Audit:
+    def __init__(
+        self, source: Source, trust: Trust, options: Options, report: Report, *, is_trusted: bool
+    ) -> None:
+        self._source, self._trust, self._options, self._report = source, trust, options, report
+        self._is_trusted = is_trusted  # a stranger's log leaves nothing on the reader's disk
+        self._memory = Memory(trust)
+
+    def run(self) -> None:
+        path = self._memory.folder / "audit.sqlite3" if self._is_trusted else None
+        with open_state(path, self._trust) as state:
+            try:
+                tiles, size = self._accept_checkpoint()
+            finally:
+                self._report.evidence = self._memory.evidence()
+            tally = state.tally
+            if self._options.fresh or tally.size > size or tiles.root(tally.size) != tally.root:
+                state.reset()
+            try:
+                self._read_new_entries(state, tiles, size)
+            finally:
+                report, tally = self._report, state.tally
+                report.findings, report.breaches, report.doubts = tally.findings, tally.breaches, tally.doubts
+            summarise(self._report, state, time.time())
+
+    def _accept_checkpoint(self) -> tuple[TileReader, int]:
+        # Fetched again under the state's lock, or an audit just before ours could make it look rolled back.
+        note, memory = self._source.note(), self._memory
+        signed = open_own_checkpoint(note, self._trust)
+        _, size, root = signed.checkpoint
+        self._report.size, self._report.root = size, b64encode(root)
+        remembered = memory.notes()
+        for earlier in remembered:
+            memory.check_no_rollback(earlier, note)
+            memory.check_no_twin(earlier, note)
+        tiles = TileReader(self._source.fetch, signed.checkpoint)
+        for earlier in remembered:
+            memory.check_no_fork(earlier, note, tiles)
+        check_retirements(tiles, size, self._trust)
+        if policy := self._options.policy:
+            cosignatures = check_witnesses(note, self._trust, policy).cosignatures
+            self._report.witnesses = [cosignature.witness.name for cosignature in cosignatures]
+        if self._is_trusted:
+            # Before any entry is judged: a log that breaks a rule must not be free to rewrite that part.
+            memory.remember(note, signed.log_key)
+        return tiles, size
+
+    def _read_new_entries(self, state: State, tiles: TileReader, size: int) -> None:
+        start = checked = state.tally.size
+        citations = Citations(state, tiles, self._source.fetch)
+        history = History(state, tiles, citations)
+        jobs = min(self._options.jobs, -((start - size) // (BUNDLES_PER_BATCH * TILE_WIDTH)))
+        with closing(check_in_order(self._batches(tiles, start, citations), jobs)) as answers:
+            for answer in answers:
+                facts = decode_facts(answer)
+                for fact in facts:
+                    history.add(fact)
+                checked += len(facts)
+                if checked == size or checked - state.tally.size >= ENTRIES_PER_SAVE:
+                    state.save(checked, tiles.root(checked))
+                if self._options.progress:
+                    self._options.progress(checked, size)
+        self._report.read = checked - start
+
+    def _batches(self, tiles: TileReader, start: int, citations: Citations) -> Iterator[Batch]:
+        bundles = tiles.bundles(start)
+        while some := tuple(islice(bundles, BUNDLES_PER_BATCH)):
+            yield Batch(self._source, self._trust, some, dict(citations.shared))

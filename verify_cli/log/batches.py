@@ -1,0 +1,105 @@
+"""The part of an audit that runs on every core: tiles, signatures, and the rules of single statements."""
+
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from attest.errors import Rejected, Undecided
+from attest.predicates.benchmark import Benchmark, Form
+from attest.predicates.evaluation import Evaluation
+from attest.predicates.rounds import Freeze
+from attest.predicates.submission import Submission
+from attest.trust import Trust
+from ledger.tiles import Bundle
+from verify_cli.authenticate import Logged, check_signature, read_own_statement
+from verify_cli.log.entries import reopen, split_entry
+from verify_cli.log.facts import Fact, Faulty, Unread, Whole, evaluated, submitted
+from verify_cli.log.source import Source
+from verify_cli.rules import check_rules
+
+OFTEN_CITED = (Benchmark, Form, Freeze)
+MAX_SHARED = 512  # of those, sent along with each batch
+
+_reopen_shared = lru_cache(MAX_SHARED)(reopen)
+decode_facts = msgspec.msgpack.Decoder(list[Fact]).decode
+
+
+class Batch(NamedTuple):
+    source: Source
+    trust: Trust
+    bundles: tuple[Bundle, ...]
+    shared: dict[str, tuple[int, bytes]]  # by id: the index and payload of statements that have passed
+
+
+def check_batch(batch: Batch) -> bytes:
+    """One fact for each entry, in order, for `decode_facts`."""
+    checker = _Checker(batch)
+    facts = [
+        checker.check(index, entry)
+        for bundle in batch.bundles
+        for index, entry in enumerate(bundle.read(batch.source.fetch), bundle.start)
+    ]
+    for entry in checker.passed.values():
+        if isinstance(entry.predicate, Submission):  # its evaluation is in a later batch
+            facts[entry.index - batch.bundles[0].start] = Whole(entry.index, entry.statement.payload)
+    return msgspec.msgpack.encode(facts)
+
+
+def _check_time(timestamp: str) -> None:
+    try:
+        datetime.fromisoformat(timestamp)
+    except ValueError:
+        raise Rejected(f"the statement is dated {timestamp}, which is no time") from None
+
+
+class _NotAtHand(Exception):
+    """Only the process that sees every batch can tell whether a statement is missing."""
+
+
+class _AtHand(dict[str, Logged[Any]]):
+    def __init__(self, shared: dict[str, tuple[int, bytes]]) -> None:
+        self._shared = shared
+
+    def __missing__(self, statement_id: str) -> Logged[Any]:
+        if statement_id not in self._shared:
+            raise _NotAtHand
+        self[statement_id] = found = _reopen_shared(*self._shared[statement_id])
+        return found
+
+
+class _Checker:
+    def __init__(self, batch: Batch) -> None:
+        self._trust = batch.trust
+        self.passed = _AtHand(batch.shared)
+
+    def check(self, index: int, entry: bytes) -> Fact:
+        signature = None
+        try:
+            raw, payload, signature = split_entry(entry)
+            check_signature(raw, payload, signature, index, self._trust)
+            statement = read_own_statement(raw, payload, self._trust)
+            _check_time(statement.predicate.issued_at)
+        except Rejected as error:
+            keyid = signature.keyid if signature else None
+            return Faulty(index, str(error), None if keyid in self._trust.statement_keys else keyid)
+        except Undecided as error:
+            return Unread(index, str(error))
+        return self._apply_rules(Logged(index, statement)) or Whole(index, payload)
+
+    def _apply_rules(self, entry: Logged[Any]) -> Fact | None:
+        """None leaves the statement to the main process, which also words any breach."""
+        try:
+            check_rules(entry, self.passed.__getitem__)
+        except (_NotAtHand, Rejected):
+            return None
+        predicate = entry.statement.predicate
+        if isinstance(predicate, Evaluation):
+            return evaluated(entry, self.passed.pop(predicate.submission))
+        if isinstance(predicate, Submission):
+            self.passed[entry.statement.id] = entry
+            return submitted(entry)
+        if isinstance(predicate, OFTEN_CITED):
+            self.passed.setdefault(entry.statement.id, entry)
+        return None

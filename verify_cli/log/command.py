@@ -1,0 +1,88 @@
+"""`verify log URL|DIR`."""
+
+import argparse
+import json
+import math
+import sys
+
+import msgspec
+
+from verify_cli.log.audit import Options, audit_log
+from verify_cli.log.report import sections
+from verify_cli.log.source import Source
+from verify_cli.log.workers import MAX_JOBS, default_jobs
+from verify_cli.record_command import read_policy, terminal_screen
+from verify_cli.text import printable
+from verify_cli.trust_store import load_trusted
+from verify_cli.verification import EXIT_CODES, Verification
+
+_EPILOG = """\
+exit codes:
+  0 verified    a trusted evaluator signed every entry, and kept its rules
+  1 rejected    altered, forked, rolled back, or a rule is broken
+  2 unreadable  wrong usage
+  3 undecided   unknown evaluator, unknown version, or the log is out of reach
+"""
+
+
+def run(argv: list[str]) -> int:
+    arguments = _parser().parse_args(argv)
+    options = Options(
+        policy=read_policy(arguments.policy) if arguments.policy is not None else None,
+        max_pending_seconds=arguments.max_pending,
+        fresh=arguments.fresh,
+        jobs=arguments.jobs,
+        progress=_show_progress if sys.stderr.isatty() else None,
+    )
+    try:
+        report = audit_log(Source(arguments.log), load_trusted(arguments.trust), options)
+    finally:
+        if options.progress:
+            print(f"\r{' ' * 60}\r", end="", file=sys.stderr)
+    if arguments.json:
+        print(json.dumps(msgspec.to_builtins(report)))
+    else:
+        screen = terminal_screen()
+        print(screen.headline(Verification(report.verdict, report.reason), arguments.log))
+        for heading, rows in sections(report):
+            print(f"\n{printable(heading)}", *(screen.row(label, text) for label, text in rows), sep="\n")
+    return EXIT_CODES[report.verdict]
+
+
+def _show_progress(checked: int, size: int) -> None:
+    print(f"\rChecked {checked:,} of {size:,} entries", end="", file=sys.stderr, flush=True)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="verify log",
+        description="Check an evaluator's whole log: every tile, every signature, and its own rules.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    option = parser.add_argument
+    option("log", metavar="URL|DIR", help="where the log's `checkpoint` and `tile/` are")
+    option("--trust", action="append", default=[], metavar="FILE", help="trust this, in place of your store")
+    option("--policy", metavar="FILE", help="demand cosignatures from the witnesses in this tlog-policy file")
+    option("--max-pending", type=_hours, metavar="HOURS", help="reject if a run has been pending for longer")
+    option("--fresh", action="store_true", help="read every entry, even those that earlier audits have read")
+    option("--jobs", type=_jobs, default=default_jobs(), metavar="N", help="processes (default: %(default)s)")
+    option("--json", action="store_true", help="print one line of JSON")
+    return parser
+
+
+def _hours(text: str) -> float:
+    """In seconds."""
+    try:
+        if 0 <= (seconds := float(text) * 3600) * 1000 < math.inf:
+            return seconds
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError("give a number of hours, such as 24 or 0.5")
+
+
+def _jobs(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= MAX_JOBS):
+        raise argparse.ArgumentTypeError(f"give a number from 1 to {MAX_JOBS}")
+    return int(text)

@@ -1,0 +1,163 @@
+"""The rules that only the whole log can be held to. docs/auditing-a-log.md lists them."""
+
+from contextlib import suppress
+from typing import Any
+
+from attest.envelope import keyid_of
+from attest.errors import Rejected
+from attest.predicates.audits import Opening
+from attest.predicates.base import Evidence
+from attest.predicates.benchmark import Benchmark, Form
+from attest.predicates.evaluation import Evaluation
+from attest.predicates.rounds import Freeze, Release, Retirement
+from attest.predicates.standing import KeyChange, Retraction
+from attest.predicates.statistics import Statistics
+from attest.predicates.submission import Submission
+from ledger.errors import Malformed
+from ledger.note import VerifierKey
+from ledger.tiles import TileReader
+from verify_cli.authenticate import Logged
+from verify_cli.log.attempts import Attempts
+from verify_cli.log.citations import Citations
+from verify_cli.log.entries import reopen
+from verify_cli.log.facts import Evaluated, Fact, Faulty, Submitted, Unread, Whole, evaluated, submitted
+from verify_cli.log.state import BenchmarkState, FormState, State
+from verify_cli.rules import check_rules
+from verify_cli.text import counted
+
+_ONLY_ONCE = (Freeze, Release, Retirement, Retraction)
+_COUNT_EVIDENCE = (
+    "INSERT INTO evidence VALUES (?, ?, 1) ON CONFLICT (kind, about) DO UPDATE SET times = times + 1"
+)
+
+
+class History:
+    def __init__(self, state: State, tiles: TileReader, citations: Citations) -> None:
+        self._sql, self._tally, self._tiles, self._citations = state.sql, state.tally, tiles, citations
+        self._breach = state.tally.breach
+        self._attempts = Attempts(state)
+
+    def add(self, fact: Fact) -> None:
+        """Facts come in the order of the log."""
+        match fact:
+            case Submitted():
+                if self._is_new(fact.id, fact.index):
+                    self._attempts.submit(fact)
+            case Evaluated():
+                if self._is_new(fact.id, fact.index):
+                    self._attempts.conclude(fact)
+            case Whole():
+                self._add_statement(reopen(fact.index, fact.payload))
+            case Faulty(unknown_keyid=keyid) if keyid in self._tally.announced_keys:
+                problem = "it is signed by a key that the log announced, and that your trust file lacks"
+                self._tally.find(fact.index, problem, proved=False)
+            case Faulty():
+                self._tally.find(fact.index, fact.problem, proved=True)
+            case Unread():
+                self._tally.find(fact.index, fact.problem, proved=False)
+
+    def _is_new(self, statement_id: str, index: int) -> bool:
+        if not (is_new := self._citations.add(statement_id, index)):
+            self._breach(index, "the very same statement was logged before")
+        return is_new
+
+    def _add_statement(self, entry: Logged[Any]) -> None:
+        try:
+            check_rules(entry, self._citations.lookup)
+        except Rejected as error:
+            # No record of it verifies, so it is set aside, and nothing may rest on it.
+            self._breach(entry.index, str(error))
+            return
+        if not self._is_new(entry.statement.id, entry.index):
+            return
+        self._citations.keep(entry)
+        match said := entry.predicate:
+            case Submission():
+                self._attempts.submit(submitted(entry))
+            case Evaluation():
+                self._attempts.conclude(evaluated(entry, self._citations.lookup(said.submission)))
+            case Benchmark():
+                self._add_benchmark(entry)
+            case Form():
+                self._add_form(entry)
+            case Evidence():
+                self._add_evidence(entry.index, said)
+            case KeyChange():
+                with suppress(Malformed):
+                    self._tally.announced_keys.add(keyid_of(VerifierKey.parse(said.statement_key)))
+
+    def _add_benchmark(self, entry: Logged[Benchmark]) -> None:
+        definition = entry.predicate.definition
+        if definition.title in self._tally.titles:
+            self._breach(entry.index, f"{definition.title} is defined a second time")
+        self._tally.titles.add(definition.title)
+        self._tally.benchmarks[entry.statement.id] = BenchmarkState(entry.index, definition)
+
+    def _add_form(self, entry: Logged[Form]) -> None:
+        said, forms = entry.predicate, self._tally.forms
+        benchmark = self._tally.benchmarks[said.benchmark]
+        before = forms[benchmark.forms[-1]] if benchmark.forms else None
+        if said.number != (before.number if before else 0) + 1:
+            self._breach(entry.index, f"form {said.number} follows {counted(len(benchmark.forms), 'form')}")
+        if said.origin == "generated":
+            if benchmark.has_generated:  # or the evaluator could choose among forms
+                self._breach(entry.index, "the generator gave a second form")
+            benchmark.has_generated = True
+        form = FormState(entry.index, said.benchmark, said.number, said.issued_at)
+        forms[entry.statement.id] = form
+        benchmark.forms.append(entry.statement.id)
+        self._attempts.open_due_runs(benchmark, form, before)
+
+    def _add_evidence(self, index: int, said: Evidence) -> None:
+        self._sql(_COUNT_EVIDENCE, key := (said.kind, said.about))
+        [times] = self._sql("SELECT times FROM evidence WHERE kind = ? AND about = ?", key).fetchone()
+        if times > 1 and isinstance(said, _ONLY_ONCE):
+            self._breach(index, f"the {said.about_kind} has a second {said.kind}")
+            return
+        match said:
+            case Freeze():
+                if said.log_root != self._tiles.root(index).hex():
+                    self._breach(index, "the freeze names a root that the log did not have")
+                self._tally.benchmarks[said.about].is_frozen = True
+            case Retirement():
+                self._retire(index, self._tally.forms[said.about])
+            case Statistics():
+                self._check_statistics(index, said)
+            case Release() if form := self._form_of(said):
+                self._tally.benchmarks[form.benchmark].counts.released += 1
+                form.public_runs += 1
+                form.public_scores += said.findings.results is not None
+            case Retraction() if form := self._form_of(said):
+                self._tally.benchmarks[form.benchmark].counts.retracted += 1
+            case Opening() if form := self._form_of(said):
+                self._check_opening(index, said, form, times)
+
+    def _form_of(self, said: Evidence) -> FormState | None:
+        """None for the retraction of a finding about another evaluator's record."""
+        about = self._citations.lookup(said.about).predicate
+        return self._tally.forms[about.form] if isinstance(about, Evaluation) else None
+
+    def _retire(self, index: int, form: FormState) -> None:
+        form.is_retired = True
+        query = "SELECT count(*) FROM runs WHERE form = ? AND outcome IS NULL"
+        if left := self._sql(query, (form.index,)).fetchone()[0]:
+            self._breach(index, f"form {form.number} is retired with {counted(left, 'run')} never evaluated")
+
+    def _check_statistics(self, index: int, said: Statistics) -> None:
+        form = self._tally.forms[said.about]
+        scores = said.submissions + said.agreement.repeats
+        if scores > form.public_scores or said.agreement.evaluations > form.public_runs:
+            self._breach(index, "the statistics count more runs than have public results")
+
+    def _check_opening(self, index: int, said: Opening, form: FormState, number: int) -> None:
+        """`check_rules` has held `spent` to the benchmark's cap. Here it is held to the truth."""
+        for item in said.positions:
+            form.opened += self._sql(
+                "INSERT OR IGNORE INTO opened VALUES (?, ?)", (form.index, item)
+            ).rowcount
+        if said.number != number:
+            self._breach(index, f"opening {said.number} follows {counted(number - 1, 'opening')} in the log")
+        if said.spent != form.opened:
+            self._breach(
+                index, f"the opening counts {said.spent:,} opened items; the log has {form.opened:,}"
+            )

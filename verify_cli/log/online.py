@@ -1,0 +1,163 @@
+"""`verify --online`: what the live log holds after a record, once it is proved to be the same log."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from attest.envelope import split_unverified
+from attest.errors import AttestError, Rejected, Undecided
+from attest.predicates.standing import Retraction
+from attest.trust import Trust
+from ledger.checkpoint import Checkpoint, peek_unverified
+from ledger.errors import LedgerError
+from ledger.policy import Policy
+from ledger.tiles import TILE_WIDTH, TileReader
+from verify_cli.authenticate import Authentic, check_signature, open_own_checkpoint, read_own_statement
+from verify_cli.case import Case
+from verify_cli.log.memory import Memory
+from verify_cli.log.source import Source, check_retirements
+from verify_cli.report import Sequel
+from verify_cli.verification import check_witnesses
+
+
+class Online:
+    """Each evaluator's log is opened once, and each entry read once, however many records are checked."""
+
+    def __init__(self, address: str | None, policy: Policy | None) -> None:
+        self._address, self._policy = address, policy
+        self._logs: dict[str, _LiveLog | AttestError] = {}
+
+    def read_sequel(self, record: Authentic, case: Case | None) -> Sequel:
+        log = self._open(record.trust)
+        first = record.entries[0]
+        with _log_faults():
+            log.check_no_fork(record.checkpoint)
+            # Not from the record's checkpoint on: a retraction before that can be stripped from the file.
+            log.read_from((case.submission if case else first).index)
+            retraction = log.retraction(first.statement.id)
+            # A retraction counts wherever it shows. Its absence counts only in a log that may be current.
+            if not retraction:
+                log.check_current(record.checkpoint.size, self._policy)
+        later_attempts = log.later_attempts(case) if case else 0
+        return Sequel(log.size, retraction, later_attempts, by_retired_log_key=False)
+
+    def _open(self, trust: Trust) -> "_LiveLog":
+        if trust.evaluator not in self._logs:
+            try:
+                with _log_faults():
+                    self._logs[trust.evaluator] = _LiveLog(self._source(trust), trust)
+            except AttestError as error:
+                self._logs[trust.evaluator] = error
+        log = self._logs[trust.evaluator]
+        if isinstance(log, AttestError):
+            raise log
+        return log
+
+    def _source(self, trust: Trust) -> Source:
+        if address := self._address or trust.file.url:
+            return Source(address)
+        raise Undecided(f"your trust file for {trust.evaluator} has no url; name its log: --online URL|DIR")
+
+
+class _Cited(msgspec.Struct):
+    about: str | None = None
+    benchmark: str | None = None
+    submitter: str | None = None
+
+
+class _Glimpse(msgspec.Struct, rename="camel"):
+    """As much of a statement as tells whether it bears on a record."""
+
+    predicate_type: str
+    predicate: _Cited
+
+
+class _Envelope(msgspec.Struct):
+    payload: bytes
+
+
+class _LiveLog:
+    def __init__(self, source: Source, trust: Trust) -> None:
+        self._source, self._trust, self._memory = source, trust, Memory(trust)
+        self._remembered = self._memory.notes()  # first, or an audit beside us could make the log look stale
+        self._note = source.note()
+        if (origin := peek_unverified(self._note).origin) != trust.evaluator:
+            raise Undecided(f"the log at {source.address} is that of {origin[:80]}, not {trust.evaluator}")
+        try:
+            self._checkpoint = open_own_checkpoint(self._note, trust).checkpoint
+        except Rejected as error:
+            raise Undecided(f"the live log is of no use, or your trust file is old: {error}") from None
+        self.size = self._unread = self._checkpoint.size  # the entries below `_unread` have not been read
+        self._tiles = TileReader(source.fetch, self._checkpoint)
+        self._retractions: dict[str | None, tuple[int, bytes]] = {}
+        self._attempts: dict[tuple[str | None, str | None], list[int]] = defaultdict(list)
+
+    def check_no_fork(self, records: Checkpoint) -> None:
+        if records.size <= self.size:
+            self._memory.check_no_fork(records, self._note, self._tiles)
+        for earlier in self._remembered:
+            if peek_unverified(earlier).size <= self.size:
+                self._memory.check_no_fork(earlier, self._note, self._tiles)
+
+    def check_current(self, records_size: int, policy: Policy | None) -> None:
+        known = max([records_size, *(peek_unverified(note).size for note in self._remembered)])
+        if self.size < known:
+            raise Undecided(
+                f"the log at {self._source.address} shows {self.size:,} entries, after it had {known:,}; "
+                "it is a stale copy, or was rolled back"
+            )
+        check_retirements(self._tiles, self.size, self._trust)
+        try:
+            if policy:  # without witnesses, this could be a branch that only leaves out the retraction
+                check_witnesses(self._note, self._trust, policy)
+        except Rejected as error:
+            raise Undecided(f"the live log's checkpoint is not witnessed: {error}") from None
+
+    def read_from(self, start: int) -> None:
+        if start >= self._unread:
+            return
+        bundles = self._tiles.bundles(start - start % TILE_WIDTH)
+        # Newest first, so that what has been read is one span even if a bundle is out of reach.
+        for bundle in reversed([bundle for bundle in bundles if bundle.start < self._unread]):
+            for index, entry in reversed(list(enumerate(bundle.read(self._source.fetch), bundle.start))):
+                self._note_down(index, entry)
+            self._unread = bundle.start
+
+    def retraction(self, statement_id: str) -> Retraction | None:
+        if not (found := self._retractions.get(statement_id)):
+            return None
+        index, entry = found
+        try:
+            raw, payload, signature = split_unverified(entry)
+            check_signature(raw, payload, signature, index, self._trust)
+            retraction = read_own_statement(raw, payload, self._trust).predicate
+        except AttestError as error:
+            raise Undecided(f"log entry {index} seems to retract this record, but {error}") from None
+        assert isinstance(retraction, Retraction), "only that kind is noted down"
+        return retraction
+
+    def later_attempts(self, case: Case) -> int:
+        submission = case.submission.predicate
+        attempts = self._attempts[submission.benchmark, submission.submitter]
+        return sum(index > case.submission.index for index in attempts)
+
+    def _note_down(self, index: int, entry: bytes) -> None:
+        try:
+            statement = msgspec.json.decode(msgspec.json.decode(entry, type=_Envelope).payload, type=_Glimpse)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return  # neither a retraction nor a submission; `verify log` reports it
+        if statement.predicate_type.startswith("urn:evalrecord:retraction:"):
+            self._retractions[statement.predicate.about] = index, entry
+        elif statement.predicate_type.startswith("urn:evalrecord:submission:"):
+            self._attempts[statement.predicate.benchmark, statement.predicate.submitter].append(index)
+
+
+@contextmanager
+def _log_faults() -> Iterator[None]:
+    """A tile that is missing or altered may be a mirror's fault, and says nothing against the record."""
+    try:
+        yield
+    except LedgerError as error:
+        raise Undecided(f"the live log cannot be read: {error}") from None
