@@ -1,6 +1,7 @@
 """A record is a view of the log: a statement, what it rests on, and the evidence about them since."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from sqlmodel import col, select
 
@@ -71,14 +72,16 @@ def build_record(home: Home, statement_id: str) -> bytes:
 
 
 def _positions(home: Home, statement_id: str) -> list[int]:
-    ids = foundation(statement_id, lambda cited: home.statement(cited, Predicate).predicate)
+    predicate_of = cache(lambda cited: home.statement(cited, Predicate).predicate)
+    ids = foundation(statement_id, predicate_of)
     with home.reading() as session:
-        positions = [session.get_one(StatementRow, cited).position for cited in ids]
         # A newer audit or set of statistics replaces an older one, so a record does not grow for ever.
         latest = {
-            (row.about, row.kind): row.position
+            (row.about, row.kind): row.id
             for cited in ids
             for row in evidence_about(session, cited)
             if not home.disowns(row.position)
         }
-    return positions + sorted(set(latest.values()) - set(positions))
+        later = {cited for evidence in latest.values() for cited in foundation(evidence, predicate_of)}
+        position = {cited: session.get_one(StatementRow, cited).position for cited in later.union(ids)}
+    return [position[cited] for cited in ids] + sorted(position[cited] for cited in later.difference(ids))

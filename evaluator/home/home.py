@@ -1,5 +1,6 @@
 """An open home."""
 
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -58,6 +59,8 @@ class Home:
         if not self.settings.database and not (self.path / DATABASE_FILE).exists():
             raise Refusal(f"The database {self.path / DATABASE_FILE} is gone. Restore it from a backup.")
         self.log = open_log(self.settings.database or self.path / DATABASE_FILE)
+        # A pool would keep its connections until a full garbage collection, and a server has only so many.
+        weakref.finalize(self, self.log.engine.dispose).atexit = False
         self.guard = Guard(self.path, self.name, self.log)
         self.witnesses = Witnesses(self.settings.witnesses, self.log, self.guard)
         self._signed: tuple[TreeHead, Signer, str] | None = None

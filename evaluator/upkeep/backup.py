@@ -30,6 +30,7 @@ from evaluator.store.listing import describe, walk
 from evaluator.upkeep.archive import pack, unpack
 from evaluator.upkeep.check import check
 from ledger.store import Log, snapshot, write_transaction
+from ledger.store.database import without_password
 from ledger.store.tables import HEAD
 
 MEDIA_TYPE = "application/vnd.evalrecord.backup.v1+json"
@@ -114,10 +115,7 @@ def restore(source: Path, path: Path, database: str | None, progress: Progress) 
 def _copy_state(home: Home, folder: Path) -> int:
     """All but the store, as of one moment. Returns the log's size then."""
     (folder / "keys").mkdir(mode=0o700)
-    # The database's URL may hold a password, and so may a comment. Neither is copied.
-    settings = read_raw_settings(home.path)
-    settings.pop("database", None)
-    write_settings(folder, tomli_w.dumps(settings))
+    write_settings(folder, _settings_without_passwords(home))
     with ExitStack() as stack:
         with home.locked():  # for an instant, so that no rotation falls between the keys and the rows
             rows = stack.enter_context(snapshot(home.engine))
@@ -128,6 +126,15 @@ def _copy_state(home: Home, folder: Path) -> int:
         copy = stack.enter_context(_opened(folder / DATABASE_FILE))
         _copy_rows(rows, copy)
         return copy.head().size
+
+
+def _settings_without_passwords(home: Home) -> str:
+    """Comments may hold one too. With no `database`, a restored home cannot write to the original's."""
+    settings = read_raw_settings(home.path)
+    settings.pop("database", None)
+    if queue := home.settings.service.queue:
+        settings["service"]["queue"] = without_password(queue)
+    return tomli_w.dumps(settings)
 
 
 def _move_rows(source: Log, database: str) -> None:

@@ -23,13 +23,7 @@ _LOCK_TIMEOUT_CODES = {"SQLITE_BUSY", "55P03"}
 
 def open_database(url: str | Path) -> Engine:
     """An engine for a `sqlite:///` or `postgresql://` URL, or for the SQLite file at a Path."""
-    if isinstance(url, str) and url.startswith("postgres") and url.count("@") > 1:
-        # The rest of the password would be taken for the host, looked up, and shown in messages.
-        raise StorageError("the database URL has more than one @; write %40 for one in a name or password")
-    try:
-        parsed = URL.create("sqlite", database=str(url)) if isinstance(url, Path) else make_url(url)
-    except (exc.ArgumentError, ValueError):
-        raise StorageError(f"the database URL does not parse; {_URL_FORMS}") from None
+    parsed = URL.create("sqlite", database=str(url)) if isinstance(url, Path) else _parse(url)
     if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
         engine = _open_sqlite(parsed)
     elif parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
@@ -90,6 +84,21 @@ def describe(engine: Engine) -> str:
     """The database's name for a message. The rest of a URL may hold a password."""
     url = engine.url
     return str(url.database) if engine.name == "sqlite" else f"{url.database} on {url.host or 'PostgreSQL'}"
+
+
+def without_password(url: str) -> str:
+    parsed = _parse(url).difference_update_query(["password", "sslpassword"])
+    return parsed._replace(password=None).render_as_string()
+
+
+def _parse(url: str) -> URL:
+    if url.startswith("postgres") and url.count("@") > 1:
+        # The rest of the password would be taken for the host, looked up, and shown in messages.
+        raise StorageError("the database URL has more than one @; write %40 for one in a name or password")
+    try:
+        return make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise StorageError(f"the database URL does not parse; {_URL_FORMS}") from None
 
 
 def _open_sqlite(url: URL) -> Engine:
