@@ -1,0 +1,92 @@
+"""The contamination disclosure v1.1 of Angulo, Yeste and Espinos-Morato. Only evidence makes a control."""
+
+from typing import Any
+
+from evaluator.formats.score import Score, interval
+from verify_cli.case import Case
+from verify_cli.summary import sampling
+
+
+def disclosure(score: Score) -> dict[str, Any]:
+    case = score.case
+    definition, submission = case.definition, case.submission.predicate
+    generator = definition.forms.generator if case.form.predicate.origin == "generated" else None
+    return {
+        "disclosure_version": "1.1",
+        "benchmark": {"name": definition.name, "version": definition.version},
+        "system_under_test": f"{submission.model.name}, commit {submission.source.commit}",
+        "evaluation_date": case.evaluation.predicate.issued_at[:10],
+        "strata_reported": _strata(score),
+        "elicitation_budget": {
+            "harness": f"evalrecord {score.harness}",
+            "attempts_allowed": score.tries,
+            "attempt_resolution": "single" if score.tries == 1 else "best_of_n",
+            "scaffold_notes": (
+                f"{score.headline.name} of the submitter's command, in attempt {submission.attempt}."
+            ),
+            "decoding": sampling(definition, submission.declared),
+            "still_rising_at_max_budget": "unknown",
+        },
+        "contamination_controls": _controls(score),
+        "regeneration": {
+            "procedure_published": False,
+            "artifact_only": generator is None,
+            "notes": f"The log holds the generator's digest, {generator.digest}." if generator else "",
+        },
+    }
+
+
+def _strata(score: Score) -> dict[str, Any]:
+    scores: dict[str, dict[str, Any]] = {}
+    for domain in score.results.domains:
+        headline = domain.metrics[0]
+        scores[domain.name] = {"n": domain.items}
+        if headline.value is not None:
+            scores[domain.name]["score"] = float(headline.value)
+        if ends := interval(headline):
+            scores[domain.name]["ci95"] = ends
+    if not scores:
+        return {"reported": False, "aggregate_only": True}
+    return {
+        "reported": True,
+        "aggregate_only": False,
+        "strata": list(scores),
+        "definition": "The benchmark's domains.",
+        "pre_registered": True,  # a form, with its domains, is always logged before a result on it
+        "scores": scores,
+    }
+
+
+def _controls(score: Score) -> dict[str, Any]:
+    runs = score.case.findings.observed or ()
+    watched = bool(runs) and all(run.conduct for run in runs)
+    direct, why_direct = _direct(score.case)
+    if direct != "controlled":
+        acquired, why_acquired = "unknown", "The commit itself could hold answers."
+    elif not watched:
+        acquired, why_acquired = "unknown", "The record does not show that the run was watched."
+    else:
+        acquired, why_acquired = "controlled", "The run was sandboxed and watched, with no label in reach."
+    record = score.url or f"record {score.id}"
+    return {
+        "direct": direct,
+        "derivative": "unknown",
+        "temporal": "unknown",
+        "distributional": "unknown",
+        "acquired": acquired,
+        "notes": f"{why_direct} {why_acquired} This is the signed word of {score.evaluator}, in {record}.",
+        "network_access_during_eval": False,
+        "environment_sanitised": True,  # an export of the commit, with no history
+        "transcripts_reviewed": False,
+        "boundary_integrity_monitored": watched or "unknown",
+    }
+
+
+def _direct(case: Case) -> tuple[str, str]:
+    if case.form.predicate.origin == "generated":
+        return "controlled", "The items were generated after the commit was logged."
+    if case.definition.visibility == "public":
+        return "not_controlled", "The items are public."
+    if case.evaluation.predicate.opened:
+        return "not_controlled", "The items are private, but spot checks had revealed some."
+    return "controlled", "The items were private at the time of the run."

@@ -1,0 +1,101 @@
+"""The Every Eval Ever schema, version 0.3.0."""
+
+import math
+import shlex
+from datetime import datetime
+from typing import Any
+
+from attest.predicates.evaluation import Metric
+from evaluator.formats.score import Score, interval
+from evaluator.grading.metrics import k_of, metric_named
+
+_RELATIONSHIPS = {"third-party": "third_party", "self": "first_party"}
+_METRIC_IDS = {"macro_f1": "f1_macro", "roc_auc": "auroc"}  # where the schema's name differs
+
+
+def every_eval_ever(score: Score) -> dict[str, Any]:
+    definition, submission = score.case.definition, score.case.submission.predicate
+    evaluation, model = score.case.evaluation.predicate, submission.model
+    # The evaluation's own time, so that converting a record twice gives one document.
+    issued = str(int(datetime.fromisoformat(evaluation.issued_at).timestamp()))
+    overall = (None, score.results.items, score.results.metrics)
+    by_domain = [(domain.name, domain.items, domain.metrics) for domain in score.results.domains]
+    return {
+        "schema_version": "0.3.0",
+        "evaluation_id": f"{definition.title}/{model.hub or model.name}/{issued}",
+        "evaluation_timestamp": evaluation.issued_at,
+        "retrieved_timestamp": issued,
+        "source_metadata": _given(
+            source_name="evalrecord",
+            source_type="evaluation_run",
+            source_organization_name=score.evaluator,
+            evaluator_relationship=_RELATIONSHIPS.get(definition.independence or "", "other"),
+            additional_details=_given(
+                record_id=score.id,
+                record_url=score.url,
+                experiment=evaluation.experiment,
+                attempt=str(submission.attempt),
+            ),
+        ),
+        "eval_library": {"name": "evalrecord", "version": score.harness},
+        "model_info": {
+            "name": model.name,
+            "id": model.hub or model.name,
+            "additional_details": _given(
+                deployment_type="self_deployed",
+                model_availability="unknown",  # a hub may hold private weights too
+                revision=model.revision,
+                commit=submission.source.commit,
+                submitter=submission.submitter,
+            ),
+        },
+        "evaluation_results": [
+            _result(score, metric, domain, items)
+            for domain, items, metrics in (overall, *by_domain)
+            for metric in metrics
+            if metric.value is not None
+        ],
+    }
+
+
+def _result(score: Score, metric: Metric, domain: str | None, items: int) -> dict[str, Any]:
+    assert metric.value is not None
+    definition, submission = score.case.definition, score.case.submission.predicate
+    name = definition.title if domain is None else f"{definition.title}/{domain}"
+    kind, k, ends = metric_named(metric.name), k_of(metric.name), interval(metric)
+    bounds = ends and {"lower": ends[0], "upper": ends[1], "confidence_level": 0.95, "method": metric.method}
+    declared = {f"declared_{setting.name}": setting.value for setting in submission.declared}
+    return {
+        "evaluation_result_id": f"{score.id}/{name}/{metric.name}",
+        "evaluation_name": name,
+        "source_data": {
+            "dataset_name": definition.title,
+            "source_type": "other",
+            "additional_details": {
+                "visibility": definition.visibility,
+                "items_root": score.case.form.predicate.items_root,
+            },
+        },
+        "metric_config": _given(
+            metric_id="pass_at_k" if k else _METRIC_IDS.get(metric.name, metric.name),
+            metric_name=metric.name,
+            metric_parameters={"k": k} if k else None,
+            lower_is_better=kind.direction == "lower",
+            score_type="continuous",
+            min_score=kind.lowest if math.isfinite(kind.lowest) else "-Infinity",
+            max_score=kind.highest if math.isfinite(kind.highest) else "Infinity",
+        ),
+        "score_details": {
+            "score": float(metric.value),
+            "uncertainty": _given(confidence_interval=bounds, num_samples=items),
+        },
+        # What a submitter declared is not measured, so it stays out of `generation_args`.
+        "generation_config": {
+            "generation_args": {"execution_command": shlex.join(submission.command)},
+            "additional_details": {"samples_per_item": str(definition.conditions.samples), **declared},
+        },
+    }
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,48 @@
+"""For a model's repository: an entry for its `.eval_results` folder, and a block for its model card."""
+
+import shlex
+
+import yaml
+
+from evaluator.formats.score import Score, interval
+from verify_cli.summary import sampling, summary
+from verify_cli.text import printable
+
+
+def eval_results_entry(score: Score, dataset: str, task: str | None) -> str:
+    case, headline = score.case, score.headline
+    assert headline.value is not None
+    notes = [
+        f"{headline.name} on {case.definition.title}",
+        f"95% interval {headline.low} to {headline.high}" if interval(headline) else "",
+        sampling(case.definition, case.submission.predicate.declared),
+        f"commit {case.submission.predicate.source.commit}",
+        f"evalrecord {score.id}, signed by {score.evaluator}",
+    ]
+    entry = {
+        "dataset": {"id": dataset, "task_id": task or case.definition.name},
+        "value": float(headline.value),
+        "date": case.evaluation.predicate.issued_at,
+        **({"source": {"url": score.url, "name": score.evaluator}} if score.url else {}),
+        "notes": "; ".join(filter(None, notes)),
+    }
+    return yaml.safe_dump([entry], sort_keys=False)
+
+
+def model_card_block(score: Score) -> str:
+    rows = [*summary(score.case), ("Evaluator", score.evaluator), ("Record", score.id)]
+    # Inside a fence nothing is markup, and no line can close it, since each starts with our label.
+    lines = "\n".join(f"{label:<12}{printable(text)}" for label, text in rows)
+    return f"""\
+### Evaluation on `{score.case.definition.title}`
+
+```text
+{lines}
+```
+
+This text is not signed. To check its record with evalrecord, and see what is still taken on trust:
+
+```sh
+verify {printable(shlex.quote(score.url)) if score.url else "record.json"}
+```
+"""

@@ -1,0 +1,53 @@
+"""What every format is made from."""
+
+from dataclasses import dataclass
+
+from attest.predicates.evaluation import Metric, Results
+from evaluator.errors import Refusal
+from evaluator.grading.metrics import k_of
+from verify_cli import Verification
+from verify_cli.case import Case
+
+
+@dataclass(frozen=True)
+class Score:
+    case: Case
+    results: Results
+    url: str | None  # of the record
+
+    @property
+    def id(self) -> str:
+        return self.case.evaluation.statement.id
+
+    @property
+    def evaluator(self) -> str:
+        return self.case.evaluation.predicate.evaluator
+
+    @property
+    def headline(self) -> Metric:
+        return self.results.metrics[0]
+
+    @property
+    def tries(self) -> int:
+        """How many samples of an item the headline lets a model choose from."""
+        return k_of(self.headline.name) or 1
+
+    @property
+    def harness(self) -> str:
+        runtime = self.case.evaluation.predicate.runtime
+        return runtime.evalrecord if runtime else "unknown"
+
+
+def score_of(verification: Verification, url: str | None) -> Score:
+    basis, results = verification.basis, verification.results
+    if verification.verdict != "verified" or not basis or not basis.case or not results:
+        raise Refusal(f"There is no score to convert: {verification.reason}. Leave out --format.")
+    if results.metrics[0].value is None:
+        raise Refusal(f"There is no score to convert: {results.metrics[0].name} is undefined.")
+    if url is None and (site := basis.record.trust.file.url):
+        url = f"{site.rstrip('/')}/records/{basis.case.evaluation.statement.id}.json"
+    return Score(basis.case, results, url)
+
+
+def interval(metric: Metric) -> tuple[float, float] | None:
+    return None if metric.low is None or metric.high is None else (float(metric.low), float(metric.high))
