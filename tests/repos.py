@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 # Fixed authorship and dates make a commit's id depend on its content alone.
-_SETTINGS = {
+GIT_SETTINGS = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     **{
@@ -22,7 +22,7 @@ def git(folder, *arguments, stdin=b""):
         ["git", "-C", folder, *arguments],
         input=stdin,
         capture_output=True,
-        env={"PATH": os.environ["PATH"], **_SETTINGS},
+        env={"PATH": os.environ["PATH"], **GIT_SETTINGS},
     )
     assert done.returncode == 0, done.stderr.decode(errors="replace")
     return os.fsdecode(done.stdout).strip()
