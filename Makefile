@@ -15,6 +15,12 @@ lint: .venv/tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+perf: .venv/tools
+	$(BIN)/python -m tests.perf
+
+verifier:
+	$(PYTHON) tools/build_verifier.py dist/verify.pyz
+
 .venv/product: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .

@@ -11,6 +11,7 @@ import uv
 
 from tests.needs import ROOT, absent, program
 from tests.world import need_sandbox
+from tools.build_verifier import build
 
 UV = uv.find_uv_bin()
 
@@ -44,13 +45,19 @@ def test_from_a_wheel_without_bubblewrap_then_verified_with_two_libraries(tmp_pa
     evaluation = demo(install(tmp_path / "full", [wheel]), tmp_path, PATH=str(tmp_path / "path"))
     assert evaluation["conditions"]["sandbox"] == "landlock"
 
-    verify = install(tmp_path / "small", ["--no-deps", wheel], ["pynacl", "msgspec"]) / "verify"
-    for name, code in (("record.json", 0), ("badge.svg", 0), ("forged.json", 1)):
-        done = subprocess.run(
-            [verify, name, "--trust", "home/trust.json"], cwd=tmp_path / "here", capture_output=True
-        )
-        assert (done.returncode, done.stderr) == (code, b"")
+    subprocess.run(
+        [tmp_path / "full/bin/evaluator", "export", "here/log", "--home", "here/home"], cwd=tmp_path
+    )
     shutil.rmtree(tmp_path / "full")
+
+    installed = install(tmp_path / "small", ["--no-deps", wheel], ["pynacl", "msgspec"]) / "verify"
+    build(tmp_path / "verify.pyz")
+    zipped = [install(tmp_path / "bare", ["pynacl", "msgspec"]) / "python", tmp_path / "verify.pyz"]
+    for verify in ([installed], zipped):
+        for what, code in (("record.json", 0), ("badge.svg", 0), ("forged.json", 1), ("log log", 0)):
+            command = [*verify, *what.split(), "--trust", "home/trust.json"]
+            done = subprocess.run(command, cwd=tmp_path / "here", capture_output=True, text=True)
+            assert done.returncode == code and "Traceback" not in done.stderr, done.stderr
 
 
 def test_from_a_git_url_with_bubblewrap(tmp_path):
