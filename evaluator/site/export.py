@@ -1,0 +1,171 @@
+"""The site as static files. A later export writes only what the entries since then can have changed."""
+
+import fcntl
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from importlib.metadata import version
+from pathlib import Path
+
+from msgspec import DecodeError, Struct
+from msgspec.json import decode, encode
+
+from attest.badge import render_badge, shields_endpoint
+from attest.predicates.base import Evidence
+from attest.predicates.benchmark import Form
+from attest.predicates.evaluation import Evaluation
+from attest.predicates.submission import Submission
+from evaluator.home import Home
+from evaluator.progress import Progress
+from evaluator.records import build_record
+from evaluator.site import pages, paths
+from evaluator.site.follower import Follower
+from evaluator.site.index import IndexedBenchmark
+from evaluator.site.rendering import static_files
+from ledger.checkpoint import peek_unverified
+from verify_cli.files import write_whole
+
+STATE_FILE = ".site.json"
+
+File = tuple[str, Callable[[], bytes | str] | None]  # None if it must not exist
+
+
+class _State(Struct):
+    size: int
+    edition: str
+
+
+def write_site(home: Home, folder: Path, checkpoint: str, progress: Progress | None = None) -> int:
+    """Bring `folder` up to a signed checkpoint of the home's log. Returns how many files were written."""
+    size = peek_unverified(checkpoint).size
+    log = Follower(home)
+    log.catch_up(size)
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".nojekyll").open("ab") as lock:  # it also has GitHub Pages serve the files as they are
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        state, edition = _read_state(folder), _edition(log)
+        if state and state.size > size:
+            return 0
+        since = state.size if state and state.edition == edition else 0
+        files = list(_files(log, since, lru_cache(1)(partial(build_record, home))))
+        written = 0
+        with (progress or Progress()).step("Writing the site", len(files)) as advance:
+            for name, make in files:
+                written += _update(folder / name, make() if make else None)
+                advance(1)
+        # Last, so that after a crash the next export does the same work again.
+        write_whole(folder / STATE_FILE, encode(_State(size, edition)))
+    return written
+
+
+def _files(log: Follower, since: int, record: Callable[[str], bytes]) -> Iterator[File]:
+    """Each file comes before those that link to it, as far as that can be."""
+    index = log.index
+    for file in static_files():
+        yield f"static/{file.name}", file.read_bytes
+    statements, benchmarks = _touched(log, since)
+    for each in sorted(statements, key=index.positions.__getitem__):
+        if log.entry(index.positions[each]).predicate:
+            yield paths.record(each), partial(record, each)
+        if run := index.runs.get(each):
+            has_badge = run.status != "disowned"
+            yield paths.badge(each), partial(_badge, record, each) if has_badge else None
+            yield paths.shields(each), partial(_shields, record, each) if has_badge else None
+        yield paths.record_page(each), partial(pages.record_page, log, each, record)
+    for benchmark in benchmarks:
+        yield from _benchmark_files(log, benchmark)
+    # The page that was last gains entries, or else a link to the next.
+    for page in range(paths.page_count(since), paths.page_count(index.size) + 1):
+        yield paths.log(page), partial(pages.log_page, log, page)
+    yield paths.LOG, partial(pages.log_page, log, None)
+    yield paths.VERIFY, partial(pages.verify_page, log)
+    yield paths.HOME, partial(pages.front_page, log)
+
+
+def _benchmark_files(log: Follower, benchmark: IndexedBenchmark) -> Iterator[File]:
+    for form in benchmark.forms:
+        most = paths.page_count(len(form.ranking) + len(form.unranked))  # that either list can have had
+        for rows, path, make in (
+            (len(form.ranking), paths.ranked, pages.ranked_page),
+            (len(form.unranked), paths.unranked, pages.unranked_page),
+        ):
+            for page in range(1, most + 1):
+                yield (
+                    path(form, page),
+                    partial(make, log, form, page) if page <= paths.page_count(rows) else None,
+                )
+    yield paths.about(benchmark), partial(pages.about_page, log, benchmark)
+    yield paths.leaderboard(benchmark), partial(pages.leaderboard_page, log, benchmark)
+
+
+def _touched(log: Follower, since: int) -> tuple[set[str], set[IndexedBenchmark]]:
+    """The statements and benchmarks whose files the entries from `since` on can change."""
+    index = log.index
+    statements, benchmarks = set(index.ids[since:]), set()
+    if since == 0:
+        return statements, set(index.benchmarks.values())
+    instruments = set()  # forms and benchmarks with new evidence, which every record on them carries
+    for position in range(since, index.size):
+        subject, _, predicate = log.entry(position)
+        match predicate:
+            case Evidence():
+                subject = predicate.about
+                instruments.add(subject)
+                statements.add(subject)
+            case Evaluation():
+                statements.add(predicate.submission)
+            case Form() | Submission():
+                subject = predicate.benchmark
+        if run := index.runs.get(subject):
+            subject = run.form.id
+        if (
+            benchmark := index.forms[subject].benchmark
+            if subject in index.forms
+            else index.benchmarks.get(subject)
+        ):
+            benchmarks.add(benchmark)
+    for run in (run for benchmark in benchmarks for run in benchmark.runs):
+        # A run's page also shows its score on the earlier form.
+        if not instruments.isdisjoint((run.form.id, run.form.benchmark.id, run.earlier and run.earlier.id)):
+            statements.add(run.id)
+    return statements & index.positions.keys(), benchmarks
+
+
+def _badge(record: Callable[[str], bytes], statement_id: str) -> bytes:
+    return render_badge(record(statement_id))
+
+
+def _shields(record: Callable[[str], bytes], statement_id: str) -> str:
+    return json.dumps(shields_endpoint(record(statement_id)))
+
+
+def _update(path: Path, content: bytes | str | None) -> bool:
+    """A file that is right keeps its date, so that tools which upload by date skip it."""
+    if content is None:
+        path.unlink(missing_ok=True)
+        return False
+    data = content.encode() if isinstance(content, str) else content
+    with suppress(FileNotFoundError):
+        if path.read_bytes() == data:
+            return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, data)
+    return True
+
+
+def _read_state(folder: Path) -> _State | None:
+    try:
+        return decode((folder / STATE_FILE).read_bytes(), type=_State)
+    except (FileNotFoundError, DecodeError):
+        return None
+
+
+def _edition(log: Follower) -> str:
+    """What every page depends on besides the log: the trust file, and this package."""
+    edition = hashlib.sha256(f"{version('evalrecord')} {log.trust.fingerprint}".encode())
+    for pattern in ("*.py", "templates/*"):
+        for file in sorted(Path(__file__).parent.glob(pattern)):
+            edition.update(file.read_bytes())
+    return edition.hexdigest()

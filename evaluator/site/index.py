@@ -1,0 +1,173 @@
+"""Where everything is in the log. It is fed entries in order, knows nothing else, and does no I/O."""
+
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Literal
+
+from attest.predicates.base import Evidence, Predicate
+from attest.predicates.benchmark import Benchmark, Definition, Form
+from attest.predicates.evaluation import Evaluation, Results
+from attest.predicates.rounds import Release
+from attest.predicates.standing import Retraction
+from attest.predicates.submission import Submission
+from attest.statement import rests_on
+from evaluator.site.ranking import Ranking, Score, with_implied_interval
+
+Status = Literal["ranked", "undefined", "withheld", "unstable", "failed", "aborted", "retracted", "disowned"]
+
+
+@dataclass(eq=False)
+class IndexedBenchmark:
+    id: str
+    slug: str  # its folder in the site
+    definition: Definition
+    forms: list["IndexedForm"] = field(default_factory=list)
+    runs: list["Run"] = field(default_factory=list)
+    attempts: Counter[str] = field(default_factory=Counter)  # by submitter
+    pending: int = 0  # submissions with no evaluation yet
+
+
+@dataclass(eq=False)
+class IndexedForm:
+    id: str
+    benchmark: IndexedBenchmark
+    said: Form
+    ranking: Ranking
+    unranked: list[int] = field(default_factory=list)  # positions, ascending
+    reruns: list["Run"] = field(default_factory=list)  # of submissions that an earlier form had run
+
+
+@dataclass(eq=False, slots=True)
+class Run:
+    """An evaluation. Only what orders it is kept here; the rest is read from the log when it is shown."""
+
+    id: str
+    position: int
+    submission: str
+    form: IndexedForm
+    earlier: "Run | None"  # the same submission, on the last form that ran it
+    status: Status
+    score: Score | None = None  # set exactly when it is ranked
+
+
+class Index:
+    def __init__(self) -> None:
+        self.ids: list[str] = []  # by position
+        self.positions: dict[str, int] = {}
+        self.benchmarks: dict[str, IndexedBenchmark] = {}
+        self.forms: dict[str, IndexedForm] = {}
+        self.runs: dict[str, Run] = {}
+        self.runs_in_order: list[Run] = []
+        self.disowned: set[str] = set()  # signed after trust in the key ended, or resting on such a statement
+        self._by_name: dict[str, IndexedBenchmark] = {}
+        self._slugs: set[str] = set()
+        self._evidence: defaultdict[str, list[tuple[type[Predicate], int]]] = defaultdict(list)
+        self._latest_run: dict[str, Run] = {}  # by submission
+        self._submitters: dict[str, str] = {}  # by submission
+        self._by_submitter: defaultdict[tuple[str, IndexedBenchmark | None], list[Run]] = defaultdict(list)
+
+    @property
+    def size(self) -> int:
+        return len(self.ids)
+
+    def add(self, statement_id: str, predicate: Predicate | None, *, disowned: bool = False) -> None:
+        """Take in the next entry. `predicate` is None for one that this version cannot read."""
+        position = self.size
+        self.ids.append(statement_id)
+        if self.positions.setdefault(statement_id, position) != position or predicate is None:
+            return
+        if disowned or (self.disowned and any(cited in self.disowned for _, cited in rests_on(predicate))):
+            self.disowned.add(statement_id)
+        match predicate:
+            case Benchmark():
+                self._add_benchmark(statement_id, predicate.definition)
+            case Form() if benchmark := self.benchmarks.get(predicate.benchmark):
+                ranking = Ranking(benchmark.definition.metrics[0].direction)
+                self.forms[statement_id] = IndexedForm(statement_id, benchmark, predicate, ranking)
+                benchmark.forms.append(self.forms[statement_id])
+            case Submission() if benchmark := self.benchmarks.get(predicate.benchmark):
+                self._submitters[statement_id] = predicate.submitter
+                benchmark.attempts[predicate.submitter] += 1
+                benchmark.pending += 1
+            case Evaluation() if predicate.form in self.forms and predicate.submission in self._submitters:
+                self._add_run(statement_id, position, predicate)
+            case Evidence() if statement_id not in self.disowned:
+                self._add_evidence(position, predicate)
+
+    def benchmark(self, name: str) -> IndexedBenchmark | None:
+        """By id, NAME@VERSION, or NAME for the version added last."""
+        return self.benchmarks.get(name) or self._by_name.get(name)
+
+    def evidence(self, about: str, kind: type[Evidence] = Evidence) -> list[int]:
+        """Positions, oldest first."""
+        return [position for found, position in self._evidence.get(about, ()) if issubclass(found, kind)]
+
+    def latest_run(self, submission: str) -> Run | None:
+        return self._latest_run.get(submission)
+
+    def runs_of(self, benchmark: IndexedBenchmark | None, submitter: str | None) -> list[Run]:
+        if submitter is not None:
+            return self._by_submitter.get((submitter, benchmark), [])
+        return benchmark.runs if benchmark else self.runs_in_order
+
+    def run_at(self, position: int) -> Run:
+        return self.runs[self.ids[position]]
+
+    def _add_benchmark(self, statement_id: str, definition: Definition) -> None:
+        # Some hosts and disks take two names that differ only in case for one.
+        slug = statement_id if definition.title.lower() in self._slugs else definition.title
+        self._slugs.add(slug.lower())
+        self.benchmarks[statement_id] = benchmark = IndexedBenchmark(statement_id, slug, definition)
+        self._by_name[definition.title] = self._by_name[definition.name] = benchmark
+
+    def _add_run(self, statement_id: str, position: int, evaluation: Evaluation) -> None:
+        form, earlier = self.forms[evaluation.form], self._latest_run.get(evaluation.submission)
+        status: Status = "withheld" if evaluation.outcome == "reproduced" else evaluation.outcome
+        if statement_id in self.disowned:
+            status = "disowned"
+        run = Run(statement_id, position, evaluation.submission, form, earlier, status)
+        self.runs[statement_id] = self._latest_run[evaluation.submission] = run
+        submitter = self._submitters[evaluation.submission]
+        for runs in (self._by_submitter[submitter, None], self._by_submitter[submitter, form.benchmark]):
+            runs.append(run)
+        self.runs_in_order.append(run)
+        form.benchmark.runs.append(run)
+        form.unranked.append(position)
+        if earlier:
+            form.reruns.append(run)
+        else:
+            form.benchmark.pending -= 1
+        self._publish(run, evaluation.results)
+
+    def _add_evidence(self, position: int, evidence: Evidence) -> None:
+        self._evidence[evidence.about].append((type(evidence), position))
+        if run := self.runs.get(evidence.about):
+            if isinstance(evidence, Retraction):
+                _place(run, "retracted", None)
+            elif isinstance(evidence, Release):
+                self._publish(run, evidence.findings.results)
+
+    @staticmethod
+    def _publish(run: Run, results: Results | None) -> None:
+        if results is None or not results.metrics or run.status not in ("withheld", "undefined", "ranked"):
+            return
+        headline = with_implied_interval(results.metrics[0], run.form.benchmark.definition, run.form.said)
+        if headline.value is None:
+            _place(run, "undefined", None)
+        else:
+            _place(run, "ranked", Score.of(headline))
+
+
+def _place(run: Run, status: Status, score: Score | None) -> None:
+    """A run is in exactly one of its form's two lists."""
+    form = run.form
+    if run.score:
+        form.ranking.remove(run.position, run.score)
+    else:
+        del form.unranked[bisect_left(form.unranked, run.position)]
+    run.status, run.score = status, score
+    if score:
+        form.ranking.add(run.position, score)
+    else:
+        insort(form.unranked, run.position)

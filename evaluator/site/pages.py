@@ -1,0 +1,212 @@
+"""Each page of the site, from the log as far as it has been followed."""
+
+import html
+import json
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from attest.errors import AttestError
+from attest.record import read_record
+from attest.scores import decimal_text
+from attest.statement import rests_on
+from evaluator.site import paths, views
+from evaluator.site.follower import Follower
+from evaluator.site.index import IndexedBenchmark, IndexedForm, Run
+from evaluator.site.paths import ROWS
+from evaluator.site.rendering import render
+from evaluator.site.wording import described
+from verify_cli import verify_record
+from verify_cli.authenticate import authenticate
+from verify_cli.case import build_case
+from verify_cli.summary import summary
+
+LEADERS = 3  # of each benchmark, on the front page
+UNRANKED_SHOWN = 10  # under a leaderboard
+DROPS_SHOWN = 20
+UNKNOWN_ADDRESS = "https://site.invalid/"  # site.js puts the real one in its place
+
+
+class Pager(NamedTuple):
+    page: int
+    pages: int
+    path: Callable[[int], str]
+
+
+class Drops(NamedTuple):
+    """How the submissions that a form ran again fared on it."""
+
+    count: int
+    mean: str
+    beyond_noise: int  # that did clearly worse
+    largest: list[tuple[Run, views.RecordView]]
+
+
+class Logged(NamedTuple):
+    id: str
+    position: int
+    kind: str
+    issued_at: str | None
+    phrases: list[str]
+
+
+def front_page(log: Follower) -> str:
+    benchmarks = [
+        (
+            each,
+            views.benchmark_view(log, each),
+            views.places(log, each.forms[-1], 0, LEADERS) if each.forms else [],
+        )
+        for each in reversed(log.index.benchmarks.values())
+    ]
+    counts = {"records": len(log.index.runs), "entries": log.index.size}
+    return _page(log, "front.html", paths.HOME, benchmarks=benchmarks, trust=log.trust, **counts)
+
+
+def verify_page(log: Follower) -> str:
+    return _page(log, "verify.html", paths.VERIFY, trust=log.trust)
+
+
+def leaderboard_page(log: Follower, benchmark: IndexedBenchmark) -> str:
+    if not benchmark.forms:
+        return _benchmark_page(log, "no_form.html", paths.leaderboard(benchmark), benchmark)
+    return ranked_page(log, benchmark.forms[-1], 1, paths.leaderboard(benchmark))
+
+
+def ranked_page(log: Follower, form: IndexedForm, page: int, path: str | None = None) -> str:
+    return _benchmark_page(
+        log,
+        "leaderboard.html",
+        path or paths.ranked(form, page),
+        form.benchmark,
+        form=form,
+        places=views.places(log, form, (page - 1) * ROWS, ROWS),
+        unranked=views.unranked(log, form, 0, UNRANKED_SHOWN) if page == 1 else [],
+        pager=Pager(page, paths.page_count(len(form.ranking)), partial(paths.ranked, form)),
+    )
+
+
+def unranked_page(log: Follower, form: IndexedForm, page: int) -> str:
+    return _benchmark_page(
+        log,
+        "unranked.html",
+        paths.unranked(form, page),
+        form.benchmark,
+        form=form,
+        unranked=views.unranked(log, form, (page - 1) * ROWS, ROWS),
+        pager=Pager(page, paths.page_count(len(form.unranked)), partial(paths.unranked, form)),
+    )
+
+
+def about_page(log: Follower, benchmark: IndexedBenchmark) -> str:
+    drops = {form.id: _drops(log, form) for form in benchmark.forms}
+    return _benchmark_page(log, "about.html", paths.about(benchmark), benchmark, drops=drops)
+
+
+def log_page(log: Follower, page: int | None) -> str:
+    """With no number, the newest entries."""
+    size = log.index.size
+    start = max(size - ROWS, 0) if page is None else (page - 1) * ROWS
+    entries = [_logged(log, position) for position in reversed(range(start, min(start + ROWS, size)))]
+    older = paths.log(paths.log_page_of(start - 1)) if start else None
+    newer = paths.log(page + 1) if page and start + ROWS < size else None
+    path = paths.log(page) if page else paths.LOG
+    return _page(log, "log.html", path, entries=entries, older=older, newer=newer, is_newest=page is None)
+
+
+def record_page(log: Follower, statement_id: str, record: Callable[[str], bytes]) -> str:
+    """It holds nothing that changes as others submit, such as a rank, so an export seldom rewrites it."""
+    index, path = log.index, paths.record_page(statement_id)
+    entry = log.entry(index.positions[statement_id])
+    related = {
+        index.positions.get(cited) for _, cited in (rests_on(entry.predicate) if entry.predicate else ())
+    }
+    related |= {*index.evidence(statement_id)[-ROWS:]}
+    evaluated = index.latest_run(statement_id)
+    while evaluated:
+        related.add(evaluated.position)
+        evaluated = evaluated.earlier
+    values = {
+        "logged": _logged(log, index.positions[statement_id]),
+        "related": [_logged(log, position) for position in sorted(p for p in related if p is not None)],
+        "lines": msgspec.json.format(entry.payload).decode().split("\n") if entry.predicate else [],
+    }
+    run = index.runs.get(statement_id)
+    if run is None:
+        return _page(log, "statement.html", path, **values)
+    values |= _verified(log, record(statement_id))
+    snippets = _snippets(log, statement_id) if run.status not in ("retracted", "disowned") else []
+    return _page(
+        log, "record.html", path, run=run, record=views.record_view(log, run), snippets=snippets, **values
+    )
+
+
+def _verified(log: Follower, data: bytes) -> dict[str, Any]:
+    verification = verify_record(data, [log.trust])
+    try:
+        # A retracted record gets no report, but still says what was run.
+        basis = verification.basis
+        case = basis.case if basis else build_case(authenticate(read_record(data), log.trust).entries)
+    except AttestError:
+        case = None
+    return {"verification": verification, "summary": summary(case) if case else []}
+
+
+def _snippets(log: Follower, statement_id: str) -> list[tuple[str, str, str]]:
+    """Each with a title and a remark."""
+    base = log.trust.file.url.rstrip("/") + "/" if log.trust.file.url else UNKNOWN_ADDRESS
+    page, badge = base + paths.record_page(statement_id), base + paths.badge(statement_id)
+    trust = html.escape(json.dumps(msgspec.to_builtins(log.trust.file)), quote=False).replace("'", "&#39;")
+    link = f'<a href="{html.escape(page)}">'
+    shields = "https://img.shields.io/endpoint?url=" + quote(base + paths.shields(statement_id), safe="")
+    return [
+        (
+            "Checked in the reader's browser",
+            "It pins the evaluator's keys in your page, and says “verified” only if the record holds.",
+            f'<script src="{html.escape(base)}static/eval-badge.js" defer></script>\n'
+            f"<eval-badge src=\"{html.escape(badge)}\" trust='{trust}'>"
+            f"{link}Evaluation record</a></eval-badge>",
+        ),
+        (
+            "Markdown",
+            "A picture proves nothing, but this one holds its record: save it and run verify on it.",
+            f"[![Evaluation record]({badge})]({page})",
+        ),
+        ("HTML", "The same picture.", f'{link}<img src="{html.escape(badge)}" alt="Evaluation record"></a>'),
+        ("shields.io", "It matches your other badges, and holds no record.", f"![Evaluation]({shields})"),
+    ]
+
+
+def _drops(log: Follower, form: IndexedForm) -> Drops | None:
+    changes = [(run, change) for run in form.reruns if (change := views.change(run))]
+    if not changes:
+        return None
+    changes.sort(key=lambda pair: -Fraction(pair[1].drop))
+    mean = sum(Fraction(change.drop) for _, change in changes) / Fraction(len(changes))
+    return Drops(
+        count=len(changes),
+        mean=decimal_text(mean, form.benchmark.definition.policy.decimals),
+        beyond_noise=sum(bool(change.beyond_noise) and Fraction(change.drop) > 0 for _, change in changes),
+        largest=[(run, views.record_view(log, run)) for run, _ in changes[:DROPS_SHOWN]],
+    )
+
+
+def _logged(log: Follower, position: int) -> Logged:
+    statement_id, _, predicate = log.entry(position)
+    kind, issued_at = (predicate.kind, predicate.issued_at) if predicate else ("unknown", None)
+    return Logged(statement_id, position, kind, issued_at, described(log, statement_id))
+
+
+def _benchmark_page(
+    log: Follower, template: str, path: str, benchmark: IndexedBenchmark, **values: Any
+) -> str:
+    view = views.benchmark_view(log, benchmark)
+    return _page(log, template, path, benchmark=benchmark, view=view, definition=view.definition, **values)
+
+
+def _page(log: Follower, template: str, path: str, **values: Any) -> str:
+    return render(template, path, evaluator=log.trust.evaluator, **values)

@@ -1,0 +1,99 @@
+"""The geometry of the plots. Templates draw it as SVG attributes and classes, so no page has inline style."""
+
+import math
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from attest.predicates.benchmark import MetricSpec
+from attest.predicates.evaluation import Metric
+from evaluator.site.views import Place
+
+SHADES = 8  # as in site.css
+_MOST_STEPS = 5
+
+Number = str | float | Decimal
+
+
+class Scale:
+    """An axis with round ends that covers the given numbers."""
+
+    def __init__(self, numbers: Iterable[Number | None], *, whole: bool = False) -> None:
+        floats = [float(number) for number in numbers if number is not None] or [0.0]
+        least, most = min(floats), max(floats)
+        span = max(most - least, abs(most) * 1e-9) or 1.0
+        power = 10.0 ** math.floor(math.log10(span / _MOST_STEPS))
+        self.step = next(
+            power * factor for factor in (1, 2, 5, 10, 20) if span <= power * factor * _MOST_STEPS
+        )
+        self.step = max(self.step, 1) if whole else self.step
+        # The nudges keep 0.3 / 0.1 from reaching for a further step.
+        self._first = math.floor(least / self.step + 1e-9)
+        self._steps = max(math.ceil(most / self.step - 1e-9) - self._first, 1)
+
+    def share(self, number: Number) -> float:
+        return min(max((float(number) / self.step - self._first) / self._steps, 0), 1)
+
+    def x(self, number: Number) -> str:
+        return f"{100 * self.share(number):.2f}%"
+
+    def y(self, number: Number) -> str:
+        return f"{100 - 100 * self.share(number):.2f}%"
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        """Each with its label."""
+        decimals = max(-math.floor(math.log10(self.step) + 1e-9), 0)
+        values = [(self._first + number) * self.step for number in range(self._steps + 1)]
+        labels = [f"{value:,.{decimals}f}" for value in values]
+        if max(map(len, labels)) > 7:
+            labels = [f"{value:.3g}" for value in values]
+        return list(zip(values, labels, strict=True))
+
+
+def score_scale(scores: Iterable[Metric], bar: str | None = None) -> Scale:
+    return Scale([bar, *(number for score in scores for number in (score.value, score.low, score.high))])
+
+
+class Cell(NamedTuple):
+    metric: Metric
+    label: str
+    shade: int  # the darker the better
+
+
+class HeatMap(NamedTuple):
+    rows: list[tuple[Place, list[Cell | None]]]
+    worst: str
+    best: str
+
+
+def heat_map(places: Sequence[Place], domains: Sequence[str], metric: MetricSpec) -> HeatMap | None:
+    """The headline by domain, for those records that publish it."""
+    found = [
+        (place, {d.name: d.metrics[0] for d in place.record.results.domains if d.metrics})
+        for place in places
+        if place.record.results and place.record.results.domains
+    ]
+    values = [each.value for _, by_domain in found for each in by_domain.values() if each.value]
+    if not values:
+        return None
+    worst, best = min(values, key=float), max(values, key=float)
+    if metric.direction == "lower":
+        worst, best = best, worst
+    span = float(best) - float(worst)
+
+    def cell(score: Metric | None) -> Cell | None:
+        if score is None or score.value is None:
+            return None
+        share = (float(score.value) - float(worst)) / span if span else 0.5
+        return Cell(score, _brief(score.value), min(int(share * SHADES), SHADES - 1))
+
+    rows = [(place, [cell(by_domain.get(name)) for name in domains]) for place, by_domain in found]
+    return HeatMap(rows, _brief(worst), _brief(best))
+
+
+def _brief(value: str) -> str:
+    if len(value) <= 5:
+        return value
+    number = float(value)
+    return f"{number:.3f}" if 0.01 <= abs(number) < 10 or number == 0 else f"{number:.4g}"

@@ -1,0 +1,60 @@
+"""Templates, and the one place where other people's text is made safe for them."""
+
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from evaluator.site import paths, plots, wording
+from evaluator.site.ranking import IMPLIED
+from verify_cli import text
+from verify_cli.summary import sampling
+
+TEMPLATES = Path(__file__).with_name("templates")
+STATIC_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+def static_files() -> list[Path]:
+    return sorted(
+        file for file in Path(__file__).with_name("static").iterdir() if file.suffix in STATIC_TYPES
+    )
+
+
+def _shown(value: Any) -> Any:
+    """Jinja escapes markup. Control and direction characters are spelt out here."""
+    return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_ENVIRONMENT = Environment(
+    loader=FileSystemLoader(TEMPLATES),
+    autoescape=True,
+    finalize=_shown,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_ENVIRONMENT.globals |= {"paths": paths, "plots": plots, "wording": wording, "IMPLIED": IMPLIED}
+_ENVIRONMENT.globals |= {"sampling": sampling}
+_ENVIRONMENT.filters |= {
+    "counted": text.counted,
+    "duration": text.duration,
+    "moment": text.moment,
+    "grouped": "{:,}".format,
+}
+
+
+def render(template: str, path: str, **values: Any) -> str:
+    """The page at `path`. Its links are relative, so the site works under any prefix."""
+    return _ENVIRONMENT.get_template(template).render(root="../" * path.count("/"), **values)
+
+
+def error_page(status: int, message: str, path: str | None = None) -> HTMLResponse:
+    """Given the `path` that was asked for, its links are relative too."""
+    root = "/" if path is None else "../" * (path.count("/") - 1)
+    phrase = HTTPStatus(status).phrase
+    values = {"root": root, "evaluator": None, "status": status, "phrase": phrase, "message": message}
+    return HTMLResponse(_ENVIRONMENT.get_template("error.html").render(values), status)

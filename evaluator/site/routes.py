@@ -1,0 +1,151 @@
+"""The public routes: pages, records, badges and the JSON API. Errors are raised as HTTPException."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+
+from attest.badge import render_badge, shields_endpoint
+from evaluator.errors import Refusal
+from evaluator.home import Home
+from evaluator.records import build_record, resolve_id
+from evaluator.site import pages, paths
+from evaluator.site.api import api_routes
+from evaluator.site.follower import Follower
+from evaluator.site.index import IndexedForm
+from evaluator.site.rendering import STATIC_TYPES, static_files
+from evaluator.site.responses import (
+    REVALIDATE,
+    find_benchmark,
+    find_form,
+    find_id,
+    find_page,
+    find_run,
+    found,
+    respond,
+)
+from evaluator.site.served import Document, Served
+
+
+def public_routes(home: Home) -> APIRouter:
+    """Include it before other routers: routes are tried in order, and badges are asked for most."""
+    router, served = APIRouter(), Served(home)
+    _add_files(router, served, home)
+    _add_pages(router, served, home)
+    router.include_router(api_routes(served))
+    return router
+
+
+def _add_files(router: APIRouter, served: Served, home: Home) -> None:
+    def documented(path: str, media_type: str) -> Callable[[Callable[..., Any]], object]:
+        def add(endpoint: Callable[..., Any]) -> None:
+            gives: dict[int | str, dict[str, Any]] = {200: {"content": {media_type: {}}}}
+            router.get(path, response_class=Response, responses=gives, tags=["Public log"])(endpoint)
+            router.head(path, include_in_schema=False)(endpoint)
+
+        return add
+
+    def record_for_badge(log: Follower, statement_id: str) -> bytes:
+        if find_run(log, statement_id).status == "disowned":
+            raise HTTPException(404, "That record rests on a key that was reported stolen, and has no badge.")
+        return build_record(home, statement_id)
+
+    @documented("/badges/{id}.svg", "image/svg+xml")
+    async def get_badge(request: Request, id: str) -> Response:
+        """A picture of an evaluation with its record inside, which `verify` checks."""
+        document = await served.get(paths.badge(id), lambda log: render_badge(record_for_badge(log, id)))
+        return respond(request, document, "image/svg+xml")
+
+    @documented("/badges/{id}.json", "application/json")
+    async def get_shields_endpoint(request: Request, id: str) -> Response:
+        """For a shields.io endpoint badge."""
+        document = await served.get(
+            paths.shields(id), lambda log: json.dumps(shields_endpoint(record_for_badge(log, id)))
+        )
+        return respond(request, document, "application/json")
+
+    @documented("/records/{id}.json", "application/json")
+    async def get_record(request: Request, id: str) -> Response:
+        """The signed record of any statement, with all later evidence about it."""
+
+        def make(log: Follower) -> bytes:
+            found(log.entry(log.index.positions[find_id(log, id)]).predicate, "This version cannot read it.")
+            return build_record(home, id)
+
+        return respond(request, await served.get(None, make), "application/json")
+
+    static = {
+        file.name: (Document.of(file.read_bytes()), STATIC_TYPES[file.suffix]) for file in static_files()
+    }
+
+    @router.api_route("/static/{name}", methods=["GET", "HEAD"], include_in_schema=False)
+    async def get_static(request: Request, name: str) -> Response:
+        return respond(request, *found(static.get(name), "There is no such file."))
+
+
+def _add_pages(router: APIRouter, served: Served, home: Home) -> None:
+    route = partial(router.api_route, methods=["GET", "HEAD"], include_in_schema=False)
+
+    def page(*addresses: str) -> Callable[[Callable[..., str]], None]:
+        """Serve what a function makes of the log and the parts of the address."""
+
+        def add(make: Callable[..., str]) -> None:
+            async def endpoint(request: Request) -> Response:
+                document = await served.get(request.scope["path"], partial(make, **request.path_params))
+                return respond(request, document, "text/html")
+
+            for address in addresses:
+                route(address)(endpoint)
+
+        return add
+
+    def form_of(log: Follower, name: str, form: str) -> IndexedForm:
+        benchmark = find_benchmark(log, name)
+        return find_form(benchmark, find_page(form, len(benchmark.forms)))
+
+    page("/", "/index.html")(pages.front_page)
+    page("/verify.html")(pages.verify_page)
+    page("/log/", "/log/index.html")(partial(pages.log_page, page=None))
+
+    @page("/log/{number}.html")
+    def log_page(log: Follower, number: str) -> str:
+        return pages.log_page(log, find_page(number, paths.page_count(log.index.size)))
+
+    @page("/records/{id}.html")
+    def record_page(log: Follower, id: str) -> str:
+        return pages.record_page(log, find_id(log, id), partial(build_record, home))
+
+    @page("/benchmarks/{name}/", "/benchmarks/{name}/index.html")
+    def leaderboard_page(log: Follower, name: str) -> str:
+        return pages.leaderboard_page(log, find_benchmark(log, name))
+
+    @page("/benchmarks/{name}/about.html")
+    def about_page(log: Follower, name: str) -> str:
+        return pages.about_page(log, find_benchmark(log, name))
+
+    @page("/benchmarks/{name}/form-{form}/unranked-{number}.html")
+    def unranked_page(log: Follower, name: str, form: str, number: str) -> str:
+        board = form_of(log, name, form)
+        return pages.unranked_page(log, board, find_page(number, paths.page_count(len(board.unranked))))
+
+    @page("/benchmarks/{name}/form-{form}/{number}.html")
+    def ranked_page(log: Follower, name: str, form: str, number: str) -> str:
+        board = form_of(log, name, form)
+        return pages.ranked_page(log, board, find_page(number, paths.page_count(len(board.ranking))))
+
+    @route("/benchmarks/{name}")
+    async def without_slash(name: str) -> Response:
+        slug = await served.get(None, lambda log: find_benchmark(log, name).slug)
+        return RedirectResponse(f"{slug.body.decode()}/", headers={"Cache-Control": REVALIDATE})
+
+    @route("/records/{start}")
+    def by_start_of_id(start: str) -> Response:
+        """For the short ids that commands print."""
+        try:
+            whole = resolve_id(home, start)
+        except Refusal:
+            raise HTTPException(404, "No one statement in this log has an id that starts so.") from None
+        return RedirectResponse(f"{whole}.html", headers={"Cache-Control": REVALIDATE})

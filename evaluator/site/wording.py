@@ -1,0 +1,137 @@
+"""Logged values as the words that pages show. None of it is escaped yet."""
+
+from attest.predicates.audits import Opening, Reproduction
+from attest.predicates.base import Predicate
+from attest.predicates.benchmark import Benchmark, Definition, Form
+from attest.predicates.evaluation import Evaluation
+from attest.predicates.instrument import GraderAudit
+from attest.predicates.rounds import Freeze, Release, Retirement
+from attest.predicates.standing import KeyChange, Retraction
+from attest.predicates.statistics import Statistics
+from attest.predicates.submission import Submission
+from evaluator.site.follower import Follower
+from evaluator.site.views import RecordView
+from verify_cli.text import counted, duration, size
+
+ORIGINS = {
+    "fixed": "a fixed set",
+    "bank": "drawn from an item bank",
+    "generated": "generated after submissions closed",
+    "collected": "logged after submissions closed",
+}
+
+
+def why_unranked(record: RecordView) -> str:
+    cause = f" ({record.failure})" if record.failure else ""
+    withheld = "No clear gain on the standing score, so its own is withheld."
+    return {
+        "undefined": "Its headline metric is undefined.",
+        "withheld": withheld if record.standing else "Its result is sealed until the evaluator releases it.",
+        "unstable": "Runs of the same commit disagreed.",
+        "failed": f"The submission failed{cause}.",
+        "aborted": f"The evaluator broke off{cause}, which costs no attempt.",
+        "retracted": f"The evaluator withdrew it: {record.retraction}",
+        "disowned": "It rests on a signature by a key that the evaluator has reported stolen.",
+    }[record.status]
+
+
+def budget(definition: Definition) -> str:
+    policy = definition.policy
+    if policy.budget is None:
+        return "No limit on attempts"
+    period = f" in any {duration(policy.period_seconds * 1000)}" if policy.period_seconds else ""
+    return f"{counted(policy.budget, 'attempt')} per submitter{period}"
+
+
+def rules(definition: Definition) -> list[tuple[str, str]]:
+    """Pairs of label and text."""
+    conditions, policy, forms, grader = (
+        definition.conditions,
+        definition.policy,
+        definition.forms,
+        definition.grader,
+    )
+    settings = "".join(f"; {setting.name} = {setting.value}" for setting in grader.settings)
+    agreement = "with identical predictions" if float(conditions.tolerance) == 0 else None
+    agreement = agreement or f"with scores within {conditions.tolerance}"
+    visibility = {"private": "Private", "public": "Public, so a score is only an upper bound"}
+    independence = {
+        "third-party": "It declares that it has no stake",
+        "owner": "It declares that it owns the benchmark",
+        "self": "It declares that it scores its own models",
+        None: "It does not say whether it has a stake",
+    }
+    disclosure = {
+        "exact": "Every attempt shows its results",
+        "ladder": "A ladder: only a clear gain on one's standing score shows, and only its headline",
+        "sealed": "Sealed: no result shows until the evaluator releases it",
+    }
+    rerun = {
+        "best": "Each submitter's best submission",
+        "latest": "Each submitter's latest submission",
+        "none": "No earlier submission",
+    }
+    rows = [
+        ("Items", visibility[definition.visibility]),
+        ("Evaluator", independence[definition.independence]),
+        ("Metrics", ", ".join(f"{each.name} ({each.direction} is better)" for each in definition.metrics)),
+        ("Grader", f"{grader.name} v{grader.version}{settings}"),
+        ("Grader's code", grader.digest or ""),
+        ("Samples", f"{conditions.samples:,} per item, with seed {conditions.seed}"),
+        (
+            "Runs",
+            f"{conditions.runs}, {agreement}" if conditions.runs > 1 else "1: repeatability is untested",
+        ),
+        ("Limits", f"{duration(conditions.time_limit_ms)} and {size(conditions.memory_bytes)} a run"),
+        ("Budget", budget(definition)),
+        ("Disclosure", f"{disclosure[policy.disclosure]}; {counted(policy.decimals, 'decimal')}"),
+        ("Bar", f"{policy.bar}, fixed beforehand" if policy.bar else ""),
+        ("A form serves", counted(forms.runs, "submission") if forms.runs else ""),
+        ("A new form runs", rerun[forms.rerun]),
+        ("Generator's code", forms.generator.digest if forms.generator else ""),
+    ]
+    return [(label, text) for label, text in rows if text]
+
+
+def described(log: Follower, statement_id: str) -> list[str]:
+    """What a statement says, as phrases. Each is set apart, so that one's text cannot reorder another's."""
+    predicate = log.entry(log.index.positions[statement_id]).predicate
+    try:
+        phrases = _described(log, predicate)
+    except KeyError:
+        phrases = ["It cites a statement that is not in this log"]
+    return ["Disowned", *phrases] if statement_id in log.index.disowned else phrases
+
+
+def _described(log: Follower, predicate: Predicate | None) -> list[str]:
+    def cited(statement_id: str) -> list[str]:
+        return _described(log, log.said(statement_id, Predicate))
+
+    match predicate:
+        case Benchmark():
+            return [predicate.definition.title]
+        case Form():
+            return [*cited(predicate.benchmark), f"form {predicate.number}", counted(predicate.items, "item")]
+        case Submission():
+            attempt = f"attempt {predicate.attempt:,}"
+            return [predicate.model.name, predicate.submitter, *cited(predicate.benchmark), attempt]
+        case Evaluation():
+            return [*cited(predicate.submission)[:3], predicate.outcome]
+        case Freeze():
+            return [*cited(predicate.about), "submissions closed"]
+        case Release():
+            return [*cited(predicate.about)[:3], "withheld results opened"]
+        case Retirement():
+            return [*cited(predicate.about)[:2], "its salt published"]
+        case GraderAudit() | Statistics():
+            return cited(predicate.about)[:2]
+        case Opening():
+            revealed = f"spot check {predicate.number}: {counted(len(predicate.positions), 'item')} revealed"
+            return [*cited(predicate.about)[:3], revealed]
+        case Reproduction():
+            return [predicate.audited, f"record {predicate.about[:12]}", predicate.finding]
+        case Retraction():
+            return [*cited(predicate.about)[:3], predicate.reason]
+        case KeyChange():
+            return ["The old key is reported stolen" if predicate.stolen else "A new key is announced"]
+    return ["A statement that this version cannot read"]
