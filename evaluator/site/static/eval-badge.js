@@ -10,6 +10,7 @@
   const MAX_NOTE_CHARACTERS = 1_000_000;
   const MAX_NOTE_SIGNATURES = 100;
   const MAX_POLICY_RULES = 1000;
+  const MAX_OPENED_ITEMS = 1000;
   const MAX_REASON_CHARACTERS = 600;
   const FETCH_TIMEOUT_MS = 30_000;
 
@@ -181,7 +182,10 @@
   const domainCounts = list(object({ name: text, items: count }));
   const estimate = { value: nullable(decimal), low: nullable(decimal), high: nullable(decimal), method: text };
   const metrics = list(object({ name: text, ...estimate }));
-  const errorRate = object({ errors: count, trials: count, ...estimate });
+  const errorRate = object({
+    errors: count, trials: count, ...estimate,
+    solutions: optional(object({ tried: count, supplied: count, misjudged: count })),
+  });
   const histogram = object({
     low: decimal, high: decimal, counts: list(count), undefined: count, mean: nullable(decimal),
   });
@@ -227,17 +231,19 @@
   };
 
   const outcome = oneOf("reproduced", "unstable", "failed", "aborted");
-  const enforced = object({
-    sandbox: text, version: text, network: oneOf("none"),
-    limits: list(object({ name: text, value: count, mechanism: text })),
-  });
-  const runtime = object({
-    evalrecord: text, python: text, system: text,
-    environment: nullable(object({
-      prepared: nullable(text), dirHash: digest, packages: list(object({ name: text, version: text })),
+  const setup = {
+    conditions: nullable(object({
+      sandbox: text, version: text, network: oneOf("none"),
+      limits: list(object({ name: text, value: count, mechanism: text })),
     })),
-  });
-  const hardware = object({ architecture: text, cpu: nullable(text), cores: positive, memory_bytes: count });
+    runtime: nullable(object({
+      evalrecord: text, python: text, system: text,
+      environment: nullable(object({
+        prepared: nullable(text), dirHash: digest, packages: list(object({ name: text, version: text })),
+      })),
+    })),
+    hardware: nullable(object({ architecture: text, cpu: nullable(text), cores: positive, memory_bytes: count })),
+  };
 
   const evidence = (aboutKind, fields, restsOn = () => ({})) => ({
     isEvidence: true,
@@ -278,9 +284,8 @@
     },
     evaluation: {
       fields: {
-        submission: digest, form: digest, experiment: digest, outcome, ...findings,
+        submission: digest, form: digest, experiment: digest, outcome, ...findings, ...setup,
         withheld: optional(digest), standing: optional(digest), opened: or(0, count), worker: optional(text),
-        conditions: nullable(enforced), runtime: nullable(runtime), hardware: nullable(hardware),
       },
       restsOn: ({ submission, form }) => ({ submission, form }), // its subject is its submission's: see RULES
     },
@@ -306,10 +311,22 @@
       })),
       drift: nullable(object({ items: positive, earlier: decimal, later: decimal, correlation: nullable(decimal) })),
     }),
-    opening: evidence("evaluation", { positions: list(count), digest }),
+    opening: evidence("evaluation", {
+      release: nullable(digest), number: positive, challenge: digest, digest, spent: positive,
+      positions: list(count, 1, MAX_OPENED_ITEMS),
+    }, ({ release }) => ({ release })),
     reproduction: {
-      fields: { about: digest },
-      subject: (said) => ({ evaluation: said.about }),
+      fields: {
+        about: digest, audited: text, experiment: digest, unresolved: count, ...setup,
+        finding: oneOf("agrees", "disagrees", "refutes", "unanswered"),
+        rerun: nullable(object({ outcome, failure: nullable(text), results: nullable(results), regenerated: flag })),
+        demand: nullable(object({ nonce: matching(/^.{1,200}$/su), count: integer(1, MAX_OPENED_ITEMS) })),
+        spot_check: nullable(object({
+          opening: digest, keyid: digest, index: count, number: positive, wrong_paths: count, wrong_grades: count,
+          disputed_grades: count, different_predictions: nullable(count), failure: nullable(text),
+        })),
+      },
+      subject: (said) => ({ evaluation: said.about }), // which is in another log, so it rests on nothing
     },
     key: {
       fields: { statement_key: text, log_key: nullable(text), stolen: flag },
@@ -576,7 +593,46 @@
       const opens = !salt || promised === (await derive(unhex(salt), "salt-commitment"));
       need(opens, "the generator's salt is not the one that the benchmark committed to");
     },
+
+    async opening({ said: { about, release, challenge, positions, spent } }, find) {
+      const evaluation = find(about).said;
+      need(!release || find(release).said.about === about, "the opening cites another evaluation's release");
+      const { results } = release ? find(release).said.findings : evaluation;
+      need(results?.transcript, "the opening is of a result that is withheld or absent");
+      const form = find(evaluation.form).said;
+      const cap = Math.min(form.items, definitionOf(form, find).policy.openings ?? Math.floor(form.items / 5));
+      need(Math.max(positions.length, evaluation.opened) <= spent, "the opening miscounts the items revealed");
+      need(spent <= cap, "more items were opened than the benchmark allows");
+      const selected = await select(challenge, positions.length, form.items);
+      need(same(positions, selected), "the opened items are not those that the challenge selects");
+    },
+
+    reproduction({ said: { rerun, demand, spot_check: check, finding, conditions } }) {
+      need(rerun ? !demand && !check : demand, "the reproduction is not of one re-run or one demand");
+      need(!rerun || (rerun.outcome === "reproduced") === !!rerun.results, "the re-run belies its outcome");
+      const possible = rerun ? ["agrees", "disagrees"] : [check ? findingOf(check) : "unanswered"];
+      need(possible.includes(finding), "the finding is not what the reproduction reports");
+      const ran = rerun || (check && check.different_predictions !== null);
+      need(!ran || conditions, "a reproduction that ran names no sandbox");
+    },
   };
+
+  function findingOf(check) {
+    if (check.wrong_paths || check.wrong_grades) return "refutes";
+    return check.disputed_grades || check.different_predictions || check.failure ? "disagrees" : "agrees";
+  }
+
+  /** The first places of a shuffle of 0 to size - 1. `moved` holds only those that were swapped. */
+  async function select(challenge, wanted, size) {
+    const [moved, selected] = [new Map(), []];
+    for (let place = 0; place < wanted; place++) {
+      const draw = bigEndian(await sha256(unhex(challenge + place.toString(16).padStart(16, "0"))));
+      const other = place + Number(draw % BigInt(size - place));
+      selected.push(moved.get(other) ?? other);
+      moved.set(other, moved.get(place) ?? place);
+    }
+    return selected;
+  }
 
   const definitionOf = (form, find) => find(form.benchmark).said.definition;
 
@@ -681,7 +737,8 @@
     need(byId.size === entries.length, "the record holds one statement twice");
     for (const entry of entries.toSorted((one, other) => one.index - other.index)) {
       for (const [kind, id] of entry.cites) {
-        need(find(id)?.kind === kind, `the ${kind} that the ${entry.kind} cites is missing`);
+        const withdrawsFinding = entry.kind === "retraction" && find(id)?.kind === "reproduction";
+        need(find(id)?.kind === kind || withdrawsFinding, `the ${kind} that the ${entry.kind} cites is missing`);
         need(find(id).index < entry.index, `the ${entry.kind} was logged before its ${kind}`);
       }
       await RULES[entry.kind]?.(entry, find);
@@ -704,12 +761,11 @@
     return {
       evaluation: first.said, submission: submission.said, form: form.said, definition: definitionOf(form.said, find),
       results: (about(first.id, "release")[0]?.said.findings ?? first.said).results,
-      retraction: about(first.id, "retraction").at(-1)?.said,
     };
   }
 
   /** Step 8. A page that demands witnesses names them in the policy of the trust file that it pins. */
-  function checkDemands(story, { commit, benchmark }) {
+  function checkDemands(story, entries, { commit, benchmark }) {
     if (commit != null) {
       const found = story?.submission.source.commit;
       need(commit.length >= 7 && found?.startsWith(commit.toLowerCase()), `the record is not of commit ${commit}`);
@@ -718,8 +774,9 @@
       const { name, version } = story?.definition ?? {};
       need(story && [name, `${name}@${version}`].includes(benchmark), `the record is not of ${benchmark}`);
     }
-    if (story?.retraction) {
-      const { issued_at: when, reason } = story.retraction;
+    const retraction = entries.find(({ kind, said }) => kind === "retraction" && said.about === entries[0].id);
+    if (retraction) {
+      const { issued_at: when, reason } = retraction.said;
       throw new Refusal("rejected", `the evaluator retracted it on ${when.slice(0, 10)}: ${reason}`, "retracted");
     }
   }
@@ -829,7 +886,7 @@
       if (!entries.length) refuse("undecided", "the record is of a kind of statement that this script does not know");
     }
     const story = await checkStory(entries);
-    checkDemands(story, demands);
+    checkDemands(story, entries, demands);
     const caption = story && captionOf(story);
     if (picture !== null) checkPicture(picture, caption, json);
     if (trust !== pinned) refuse("undecided", `no keys of ${origin} are pinned, and anyone can sign a record`);
