@@ -66,10 +66,11 @@ def renew(
         say(f"{'Logged' if renewed.is_new else 'Already logged:'} {what}, {form.origin}, {size}.")
     if not queue:
         _finish_runs(opened, benchmark.id, only_due=True)
-    runs = [run for run in _attempts(opened, benchmark.id) if run.form == form.number]
+    attempts = _attempts(opened, benchmark.id)
+    runs = [run for run in attempts if run.form == form.number]
     if as_json:
         return say_json({"id": renewed.form, "form": form.number, "new": renewed.is_new, "runs": runs})
-    return _say_runs(runs)
+    return _say_runs(runs, attempts)
 
 
 @commands.command()
@@ -80,8 +81,9 @@ def rerun(name: BenchmarkArgument, home: HomeOption = None, as_json: JsonOption 
     opened = open_home(home)
     benchmark = find_benchmark(opened, name)
     finished = _finish_runs(opened, benchmark.id, only_due=False)
-    runs = [run for run in _attempts(opened, benchmark.id) if run.id in finished]
-    return say_json(runs) if as_json else _say_runs(runs)
+    attempts = _attempts(opened, benchmark.id)
+    runs = [run for run in attempts if run.id in finished]
+    return say_json(runs) if as_json else _say_runs(runs, attempts)
 
 
 @commands.command()
@@ -163,8 +165,12 @@ def _attempts(home: "Home", benchmark: str) -> list["Listed"]:
     return list(attempts(home, benchmark, None))
 
 
-def _say_runs(runs: list["Listed"]) -> None:
+def _say_runs(runs: list["Listed"], attempts: list["Listed"]) -> None:
     if not runs:
         return say("No run was due.")
-    rows = [(run.id[:12], run.form, run.submitter, run.attempt, run.outcome, run.score) for run in runs]
-    return say_table(("id", "form", "submitter", "attempt", "outcome", "score"), rows)
+    before = {(run.submission, run.form + 1): run.score for run in attempts if run.form}
+    rows = []
+    for run in runs:
+        earlier = before.get((run.submission, run.form or 0), "")
+        rows.append((run.id[:12], run.form, run.submitter, run.attempt, run.outcome, run.score, earlier))
+    return say_table(("id", "form", "submitter", "attempt", "outcome", "score", "on the form before"), rows)

@@ -99,8 +99,13 @@ class _Renewal:
         material = self._store(item_set, public_files)
         with self.home.writing() as writer:
             self._check_ready(writer)
-            origin = "collected" if self.frozen else "fixed"
-            form = log_form(writer, self.benchmark.id, material, origin=origin, freeze=self.frozen)
+            form = log_form(
+                writer,
+                self.benchmark.id,
+                material,
+                origin="collected" if self.frozen else "fixed",
+                freeze=self.frozen,
+            )
             return self._open(writer, form)
 
     def from_generator(self, beacon: str | None) -> Renewed:
