@@ -3,8 +3,17 @@
 from attest.predicates.base import Count, DecimalText, Evidence, Part
 
 
+class SolutionCounts(Part, frozen=True):
+    tried: Count
+    supplied: Count  # of those, the operator's own; the rest are built-in cheats
+    misjudged: Count
+
+
 class ErrorRate(Part, frozen=True):
-    """A rate with its 95% interval; null if there were no trials."""
+    """The share of items on which the grader misjudged any solution, with its 95% interval.
+
+    A trial is an item. The rate and `solutions` are null if there were no trials.
+    """
 
     errors: Count
     trials: Count
@@ -12,6 +21,7 @@ class ErrorRate(Part, frozen=True):
     low: DecimalText | None
     high: DecimalText | None
     method: str
+    solutions: SolutionCounts | None = None
 
 
 class Prompts(Part, frozen=True):

@@ -18,7 +18,7 @@ def read_predictions(file: BinaryIO, name: str, ids: Sequence[str], samples: int
     """For each of `ids`, its predictions: at most `samples`, in the file's order. `file` must seek."""
     given: dict[str, tuple[str, ...]] = dict.fromkeys(ids, ())
     try:
-        for line, item_id, prediction in _rows(file, name):
+        for line, item_id, prediction in prediction_rows(Text(file, PREDICTION_LIMITS), name):
             earlier = given.get(item_id)
             if earlier is None:
                 raise BadRows(
@@ -33,20 +33,25 @@ def read_predictions(file: BinaryIO, name: str, ids: Sequence[str], samples: int
     return [given[item_id] for item_id in ids]
 
 
-def _rows(file: BinaryIO, name: str) -> Iterator[tuple[int, str, str]]:
+def prediction_rows(
+    text: Text, name: str, id_field: str = "id", prediction_field: str = "prediction"
+) -> Iterator[tuple[int, str, str]]:
+    """Each row's line, id and prediction, or BadRows."""
+
+    def field(wanted: str, row: dict[str, Any], line: int) -> str:
+        if (found := find_field(wanted, row)) is None:
+            raise BadRows(
+                line,
+                f"the row has no {wanted!r}, only {listed(list(row)) or 'nothing'}. "
+                f'Write {{"{id_field}": ..., "{prediction_field}": ...}}.',
+            )
+        return text_of(row[found])
+
     rows = read_rows(
-        Text(file, PREDICTION_LIMITS),
+        text,
         name,
-        required=("id", "prediction"),
-        may_hold_numbers=lambda columns: [find_field("prediction", columns) or "prediction"],
+        required=(id_field, prediction_field),
+        may_hold_numbers=lambda columns: [find_field(prediction_field, columns) or prediction_field],
     )
     for line, row in rows:
-        yield line, _field("id", row, line).strip(), _field("prediction", row, line)
-
-
-def _field(name: str, row: dict[str, Any], line: int) -> str:
-    field = find_field(name, row)
-    if field is None:
-        found = listed(list(row)) or "nothing"
-        raise BadRows(line, f'the row has no {name!r}, only {found}. Write {{"id": ..., "prediction": ...}}.')
-    return text_of(row[field])
+        yield line, field(id_field, row, line).strip(), field(prediction_field, row, line)

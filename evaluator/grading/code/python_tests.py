@@ -42,7 +42,7 @@ class PythonTests(Grader):
         prompt, entry_point = parts_of(item)
         if not entry_point.isidentifier() or keyword.iskeyword(entry_point):
             raise ValueError(f"the entry point {quoted(entry_point)} is no name of a function. Correct it.")
-        _completed(prompt)
+        closing(prompt)
         statements = _parsed(item.label).body
         checks = any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in statements)
         outside = (node for top in statements if not _is_definition(top) for node in ast.walk(top))
@@ -77,18 +77,18 @@ def parts_of(item: Item) -> tuple[str, str]:
 
 def _samples(name: str, item: Item, predictions: tuple[str, ...]) -> list[Sample]:
     prompt, entry_point = parts_of(item)
-    completed = _completed(prompt)
+    completed = prompt + closing(prompt)
     return [Sample(name, completed, item.label, entry_point, prompt + t) for t in predictions if t.strip()]
 
 
-def _completed(prompt: str) -> str:
-    """A prompt may stop where a body is due."""
+def closing(prompt: str) -> str:
+    """What makes a whole program of a prompt, which may stop where a body is due."""
     last = prompt.rstrip().rpartition("\n")[2]
     indentation = last[: len(last) - len(last.lstrip())]
     problems = []
-    for text in (prompt, f"{prompt.rstrip()}\n{indentation} pass"):
+    for text in ("", f"\n{indentation} pass"):
         try:
-            _parsed(text)
+            _parsed(prompt + text)
         except ValueError as error:
             problems.append(error)
         else:

@@ -36,3 +36,23 @@ def verdicts(sandbox, cases, prompt="", **settings):
     return [
         note.partition(":")[0] or "passed" for note in graded_code(sandbox, cases, prompt, **settings).notes
     ]
+
+
+CUSTOM = 'name = "custom"\ncommand = ["python", "grade.py"]'
+
+
+def grading_program(right='s["prediction"] == s["label"]', note='""'):
+    """A custom grader that judges each sample `s` by an expression."""
+    return f"""\
+import json, os
+with open(os.environ["EVAL_OUTPUT"] + "/verdicts.jsonl", "w") as output:
+    for s in map(json.loads, open(os.environ["EVAL_INPUTS"])):
+        print(json.dumps({{"id": s["id"], "right": {right}, "note": {note}}}), file=output)
+"""
+
+
+def custom_folder(world, program, grader=CUSTOM, **how):
+    folder = world.benchmark_folder(grader=grader, **how)
+    (folder / "grader").mkdir()
+    (folder / "grader/grade.py").write_text(program)
+    return folder

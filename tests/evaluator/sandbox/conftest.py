@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from evaluator.errors import EvaluatorFault
+from evaluator.grading.code import workers
 from evaluator.sandbox import running, runtime
 from evaluator.sandbox.choice import BACK_ENDS
 from tests.evaluator.sandbox.box import Box
@@ -84,6 +85,9 @@ def become_ordinary_user(folder):
         copy = Path(shutil.copy(getattr(module, name), folder))
         copy.chmod(0o644)
         setattr(module, name, copy)
+    workers.HARNESS = Path(shutil.copytree(workers.HARNESS, folder / "harness"))
+    for path in (workers.HARNESS, *workers.HARNESS.rglob("*")):
+        path.chmod(0o755)
     tempfile.tempdir = "/tmp"
     os.setgroups([])
     os.setresgid(ORDINARY_USER, ORDINARY_USER, ORDINARY_USER)

@@ -1,0 +1,109 @@
+"""Find prompts that hold their own answer, or that tell a model where the tests are. Both are heuristics."""
+
+import re
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+
+import msgspec
+
+from attest.items import Item
+from attest.predicates.instrument import Prompts
+from evaluator.grading.answers import AnswerGrader, Number
+from evaluator.grading.base import Grader
+from evaluator.grading.code.python_tests import PythonTests, parts_of
+from evaluator.grading.extract import last_match, numerals
+from evaluator.reading.json_rows import text_of
+
+MAX_LISTED_CLASSES = 50
+MIN_LABEL_CHARACTERS = 4  # a shorter label, or a number, is in many a prompt by chance
+MIN_SOLUTION_CHARACTERS = 20
+_CUE_CHARACTERS = 30
+
+_POINTER = re.compile(
+    r"""\b(?: test_\w{1,80}\.py | \w{1,80}_test\.py | conftest | pytest | tests?/\w{1,80}\.\w{1,5}
+    | (?:hidden|secret|private|held-out)\ tests? | answer\ key | the\ grader | def\ check\(candidate )\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_CUE = re.compile(r"(?:\b(?:answer|label|solution|target)(?: is| ?[:=])|####)[ (\[\"'*$]*\Z")
+_CONTINUED = re.compile(r"\w|[.,]\d")
+
+
+class PromptFindings(msgspec.Struct, frozen=True):
+    """For the operator alone: the ids, and the lengths in characters."""
+
+    containing_label: list[str]
+    pointing_at_tests: list[str]
+    lengths: dict[str, int]
+
+    def counted(self) -> Prompts:
+        lengths = self.lengths.values()
+        spread = min(lengths), statistics.median_low(lengths), max(lengths)
+        return Prompts(len(self.containing_label), len(self.pointing_at_tests), *spread)
+
+
+def prompt_of(item: Item) -> str:
+    """All that a submission is shown of the item."""
+    return "\n".join(map(text_of, msgspec.json.decode(item.inputs).values()))
+
+
+def examine(grader: Grader, items: Sequence[Item], right: Mapping[str, Sequence[str]]) -> PromptFindings:
+    """`right` has the solutions that are known to be right, by id."""
+    contains = _contains_code(right) if isinstance(grader, PythonTests) else _contains_answer(grader, items)
+    findings = PromptFindings([], [], {})
+    for item in sorted(items, key=lambda item: item.id):
+        prompt = prompt_of(item)
+        findings.lengths[item.id] = len(prompt)
+        if contains(item, _plain(prompt)):
+            findings.containing_label.append(item.id)
+        if _POINTER.search(prompt):
+            findings.pointing_at_tests.append(item.id)
+    return findings
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _contains_code(right: Mapping[str, Sequence[str]]) -> Callable[[Item, str], bool]:
+    def contains(item: Item, prompt: str) -> bool:
+        tests = item.label.replace("candidate(", parts_of(item)[1] + "(")
+        cases = re.findall(r"^[ \t]*assert[ \t]+(?!True\b)(.+)", tests, re.MULTILINE)
+        solutions = (
+            text for text in map(_plain, right.get(item.id, ())) if len(text) >= MIN_SOLUTION_CHARACTERS
+        )
+        return any(text in prompt for text in (_plain(item.label), *solutions)) or (
+            bool(cases) and all(_plain(case) in prompt for case in cases)
+        )
+
+    return contains
+
+
+def _contains_answer(grader: Grader, items: Sequence[Item]) -> Callable[[Item, str], bool]:
+    def answer_of(label: str) -> str:
+        part = last_match(grader.label_pattern, label) if isinstance(grader, AnswerGrader) else label
+        return _plain(numerals(part)[-1] if isinstance(grader, Number) else part)
+
+    answers = {label: answer_of(label) for label in {item.label for item in items}}
+    classes = set(answers.values()) if len(answers) <= MAX_LISTED_CLASSES else set()
+
+    def contains(item: Item, prompt: str) -> bool:
+        answer = answers[item.label]
+        places = _places(answer, prompt)
+        if any(_CUE.search(prompt, max(0, at - _CUE_CHARACTERS), at) for at in places):
+            return True
+        if not places or len(answer) < MIN_LABEL_CHARACTERS or not any(map(str.isalpha, answer)):
+            return False
+        # A prompt that offers several classes to choose from gives none away.
+        return not any(_places(other, prompt) for other in classes if other not in answer)
+
+    return contains
+
+
+def _places(phrase: str, text: str) -> list[int]:
+    """Where the phrase stands, other than as part of a longer word or number."""
+    places, at = [], text.find(phrase)
+    while at >= 0 and phrase:
+        if not (text[at - 1 : at].isalnum() or _CONTINUED.match(text, at + len(phrase))):
+            places.append(at)
+        at = text.find(phrase, at + len(phrase))
+    return places
