@@ -40,7 +40,7 @@ class Pager(NamedTuple):
 class Drops(NamedTuple):
     """How the submissions that a form ran again fared on it."""
 
-    count: int
+    submissions: int
     mean: str
     beyond_noise: int  # that did clearly worse
     largest: list[tuple[Run, views.RecordView]]
@@ -188,7 +188,7 @@ def _drops(log: Follower, form: IndexedForm) -> Drops | None:
     changes.sort(key=lambda pair: -Fraction(pair[1].drop))
     mean = sum(Fraction(change.drop) for _, change in changes) / Fraction(len(changes))
     return Drops(
-        count=len(changes),
+        submissions=len(changes),
         mean=decimal_text(mean, form.benchmark.definition.policy.decimals),
         beyond_noise=sum(bool(change.beyond_noise) and Fraction(change.drop) > 0 for _, change in changes),
         largest=[(run, views.record_view(log, run)) for run, _ in changes[:DROPS_SHOWN]],

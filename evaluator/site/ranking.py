@@ -35,8 +35,10 @@ def with_implied_interval(headline: Metric, definition: Definition, form: Form) 
         return headline
     low, high, _ = wilson(float(headline.value) * form.items, form.items)
     assert low is not None and high is not None
-    ends = (decimal_text(end, definition.policy.decimals) for end in (low, high))
-    return Metric(headline.name, headline.value, *ends, IMPLIED)
+    decimals = definition.policy.decimals
+    return Metric(
+        headline.name, headline.value, decimal_text(low, decimals), decimal_text(high, decimals), IMPLIED
+    )
 
 
 class Ranking:
