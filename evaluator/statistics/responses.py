@@ -1,5 +1,6 @@
 """A table of right and wrong answers that was made elsewhere: a header of items, and a row for each model."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +15,12 @@ from evaluator.statistics.analysis import MAX_CELLS, MAX_SUBMISSIONS
 
 RESPONSE_LIMITS = Limits(file_bytes=256 * 2**20, row_characters=16 * 2**20)
 
-_ANSWERS = {f"{answer}{zeros}": answer for answer in (0, 1) for zeros in ("", ".0", ".00", ",0", ",00")} | {
-    "false": 0,
-    "true": 1,
-}
 _NAME_HEADINGS = {"model", "model_name", "name", "id", "submission", "system", "examinee"}
+_NEEDS = "It needs a header of items, then a row of 0 and 1 for each model."
 
 
 def read_responses(path: Path) -> tuple[list[str], Floats]:
-    """The items' names, and the matrix. A first column that names the models is left out."""
+    """The items' names, and the matrix. A column that names the models is left out."""
     try:
         with path.open("rb") as file:
             return _read(Text(file, RESPONSE_LIMITS))
@@ -31,12 +29,12 @@ def read_responses(path: Path) -> tuple[list[str], Floats]:
 
 
 def _read(text: Text) -> tuple[list[str], Floats]:
+    if not any(map(str.strip, text.chunks())):
+        raise BadRows(None, f"it is empty. {_NEEDS}")
     header = find_header(text, ())
-    names = header.columns
-    if folded(names[0]) in _NAME_HEADINGS or not any(
-        _answer(row[names[0]]) is not None for _, row in table_rows(text, header)
-    ):
-        names = names[1:]
+    first = header.columns[0]
+    has_answers = any(_answer(row[first]) is not None for _, row in table_rows(text, header))
+    names = [name for name in header.columns[not has_answers :] if folded(name) not in _NAME_HEADINGS]
     answers, rows = bytearray(), 0
     for rows, (line, row) in enumerate(table_rows(text, header), 1):
         for name in names:
@@ -44,7 +42,7 @@ def _read(text: Text) -> tuple[list[str], Floats]:
                 raise BadRows(
                     line,
                     f"{quoted(name)} is {quoted(row[name])}. Give every model 1 (right) or 0 (wrong) on "
-                    "every item. A first column of names may be headed `model`.",
+                    "every item. A column of names may be headed `model`.",
                 )
             answers.append(answer)
         if rows > MAX_SUBMISSIONS or len(answers) > MAX_CELLS:
@@ -52,9 +50,14 @@ def _read(text: Text) -> tuple[list[str], Floats]:
                 line, f"the limits are {MAX_SUBMISSIONS:,} rows and {MAX_CELLS:,} cells. Give a sample."
             )
     if not answers:
-        raise BadRows(None, "it has no answers. It needs a header of items, then a row of 0 and 1 a model.")
+        raise BadRows(None, f"it has no answers. {_NEEDS}")
     return names, np.frombuffer(answers, np.uint8).reshape(rows, -1).astype(np.float64)
 
 
+@lru_cache(64)
 def _answer(cell: str) -> int | None:
-    return _ANSWERS.get(cell.strip().lower())
+    text = cell.strip().lower().replace(",", ".")
+    try:
+        return {0.0: 0, 1.0: 1}.get(float(text))
+    except ValueError:
+        return {"false": 0, "true": 1}.get(text)

@@ -107,6 +107,7 @@ def test_a_share_on_a_bins_edge_falls_in_the_bin_that_starts_there():
     "table",
     [
         "model,a,b\nx,1,0\ny,1,1\nz,0,0\n",
+        "a,b,Model\n1E+00,0,x\n1,1,y\n0,0,z\n",
         "who,a,b\nx,1,0\ny,1,1\nz,0,0\n",
         ",a,b\n0,1.0,0.0\n1,1.0,1.0\n2,0.0,0.0\n",
         "Results\r\n\r\na;b\r\nTRUE;FALSE\r\n1,0;1\r\n\r\n0; 0\r\n".encode("utf-16"),
