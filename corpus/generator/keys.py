@@ -22,6 +22,7 @@ from corpus.generator.kit import (
 from ledger.cosignature import cosign
 from ledger.encoding import b64encode
 from ledger.note import COSIGNATURE, MAX_SIGNATURES, SignatureLine, Signer, sign_note, split_note
+from ledger.policy import MAX_POLICY_RULES
 from tests.forge import hexdigest, signer
 
 OWN = Evaluator()
@@ -165,7 +166,9 @@ def _trust_files():
     yield undecided("newer trust file", "Too new is not false.", SMALL, trust=newer)
     wrong_id = f"{ORIGIN}+00000000+{str(STATEMENTS).split('+', 2)[2]}"
     foreign = signer(f"other.{ORIGIN}", "log").verifier
+    chain = "".join(f"group {n + 1} 1 {n}\n" for n in range(MAX_POLICY_RULES - 1))
     for name, trust in (
+        ("policy too long", policy(f"witness 0 {A.verifier}\n{chain}quorum none")),
         ("key in both roles", changed(TRUST, "keys.1.role", "statement")),
         ("no statement key", changed(TRUST, "keys.0", ABSENT)),
         ("witness as statement key", changed(TRUST, "keys.0.vkey", str(A.verifier))),

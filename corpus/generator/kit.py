@@ -1,7 +1,7 @@
 """What the cases are made with: an evaluator that signs anything, and edits to its files."""
 
 import json
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from operator import getitem
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from attest.commitments import commit_to_findings
-from attest.encoding import pretty
+from attest.encoding import digest, pretty
 from attest.predicates.benchmark import Policy
 from attest.predicates.evaluation import Findings, Results
 from attest.predicates.rounds import Freeze, Release
 from attest.predicates.standing import Retraction
-from tests.forge import ITEMS, Forge, hexdigest, results
+from tests.forge import ITEMS, NOW, Forge, hexdigest, results
 
 ORIGIN = "test-keys.invalid"
 SALT, OTHER_DIGEST = hexdigest("salt"), hexdigest("something else")
@@ -22,6 +22,7 @@ SEALED, LADDER = Policy("sealed", 4), Policy("ladder", 4)
 FINDINGS = Findings(None, results(), None)
 STEP = Results(ITEMS, None, results().metrics, (), None)
 ABSENT = object()
+fields_of = cache(msgspec.structs.fields)
 
 
 def compact(document):
@@ -53,6 +54,14 @@ def swapped(data, old, new):
     return data.replace(old, new, 1)
 
 
+def lean(value):
+    """As JSON, without the fields that hold their default."""
+    if isinstance(value, msgspec.Struct):
+        given = ((field, getattr(value, field.name)) for field in fields_of(type(value)))
+        return {field.encode_name: lean(item) for field, item in given if item != field.default}
+    return [lean(item) for item in value] if isinstance(value, tuple) else value
+
+
 class Evaluator(Forge):
     """Its records leave out what is optional, to keep the corpus small."""
 
@@ -64,6 +73,16 @@ class Evaluator(Forge):
     def trust(self):
         """The keys that it began with, whichever it signs with later."""
         return self._trust
+
+    def say(self, kind, *, edit=None, subjects_of=None, **fields):
+        def write(raw):
+            raw["predicate"] = lean(kind(evaluator=self.name, issued_at=NOW, **fields))
+            if "definition" in fields:
+                raw["subject"][0]["digest"]["sha256"] = digest(raw["predicate"]["definition"])
+            if edit:
+                edit(raw)
+
+        return super().say(kind, edit=write, subjects_of=subjects_of, **fields)
 
     def evaluation(self, of, on=None, **changes):
         return super().evaluation(of, on, **{"observed": None, "runtime": None, "hardware": None} | changes)
@@ -79,7 +98,7 @@ class Evaluator(Forge):
         return self.evaluation(self.its_submission, **evaluation)
 
     def withhold(self, policy=SEALED, findings=FINDINGS, **evaluation):
-        withheld = commit_to_findings(bytes.fromhex(SALT), findings)
+        withheld = commit_to_findings(bytes.fromhex(SALT), lean(findings))
         return self.run({"policy": policy}, **{"results": None, "withheld": withheld} | evaluation)
 
     def freeze(self, benchmark, **changes):

@@ -7,7 +7,6 @@ from nacl import bindings as sodium
 
 from attest.envelope import log_entry
 from corpus.generator.kit import (
-    ABSENT,
     GOOD,
     ORIGIN,
     SMALL,
@@ -66,9 +65,9 @@ def _alterations():
         "added field", "Unknown fields are signed too.", changed(SMALL, "entries.0.statement.x", 1)
     )
     yield rejected(
-        "dropped default",
+        "added default",
         "Canonicalise as read, before decoding.",
-        changed(SMALL, "entries.0.statement.predicate.critical", ABSENT),
+        changed(SMALL, "entries.0.statement.predicate.critical", []),
     )
     for name, about, key in (
         ("unknown key", "Truly logged, but signed by another key.", Evaluator(seed="other").statement_key),

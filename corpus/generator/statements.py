@@ -74,7 +74,6 @@ def _fields():
     yield undecided(
         "critical under null", "Paths go through objects only.", critical("definition.blueprint.domains")
     )
-    yield no_score("critical absent", "It means [].", saying("predicate.critical", ABSENT))
     for name, path, value in (
         ("number as text", "definition.conditions.runs", "2"),
         ("boolean as number", "definition.conditions.runs", True),

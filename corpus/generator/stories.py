@@ -31,9 +31,9 @@ def forward_dated(rules=None, *, late=False, **form):
     submission = None if late else evaluator.submission(benchmark)
     freeze = evaluator.freeze(benchmark)
     submission = submission or evaluator.submission(benchmark)
-    return evaluator.record(
-        evaluator.evaluation(submission, evaluator.form(benchmark, freeze=freeze.id, **form))
-    )
+    evaluation = evaluator.evaluation(submission, evaluator.form(benchmark, freeze=freeze.id, **form))
+    # Step 7 checks the freezes of a first entry again, so the late one is put second, for step 6 to catch.
+    return evaluator.record(evaluator.retract(evaluation) if late else evaluation)
 
 
 def later_form(rules=None, *, frozen=True, freeze_of=None, **fields):
@@ -62,12 +62,12 @@ def _citations():
     evaluator = Evaluator()
     first = evaluator.run()
     benchmark, form, submission = evaluator.its_benchmark, evaluator.its_form, evaluator.its_submission
-    other = evaluator.submission(form, "team-b")
+    other, freeze = evaluator.submission(form, "team-b"), evaluator.freeze(benchmark)
     for name, about, statements in (
         ("evaluation alone", "What it rests on is missing.", (first,)),
         ("spliced", "Another honest submission, in place of its own.", (first, other, form, benchmark)),
         ("out of order", "The foundation is breadth first.", (first, form, submission, benchmark)),
-        ("statement twice", "Each occurs once.", (benchmark, benchmark)),
+        ("statement twice", "Each occurs once.", (benchmark, freeze, freeze)),
         ("stray statement", "After the foundation comes only evidence.", (benchmark, form)),
     ):
         yield rejected(name, about, evaluator.record_of(*statements))

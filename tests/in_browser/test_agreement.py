@@ -14,7 +14,8 @@ from attest.predicates.submission import Model
 from attest.statement import STATEMENT_TYPE
 from attest.trust import Trust
 from corpus.generator.badges import sampled
-from corpus.generator.kit import ABSENT, GOOD, ORIGIN, SMALL, TRUST, Evaluator, compact, run, setting
+from corpus.generator.kit import ABSENT, GOOD, ORIGIN, SMALL, TRUST, compact, run, setting
+from tests.forge import Forge
 from tests.in_browser.support import CASES, CORPUS
 from verify_cli import verify_record
 
@@ -32,7 +33,7 @@ def agree(script, files):
 
 def signed(*statements):
     """The record of these statements, given as JSON, in a log that holds them in the reverse order."""
-    evaluator = Evaluator()
+    evaluator = Forge(ORIGIN)
 
     def log(raw):
         return evaluator.benchmark(edit=lambda usual: (usual.clear(), usual.update(raw)))

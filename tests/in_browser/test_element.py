@@ -92,7 +92,7 @@ def test_a_real_badge_is_verified_and_an_altered_score_or_another_key_is_invalid
     assert [badge.get_attribute("verdict") for badge in badges] == ["verified"] * 2 + ["rejected"] * 3
     assert not any("0.99" in badge.locator("details").text_content() for badge in badges)
     colours = [
-        b.get_by_role("status").evaluate("state => getComputedStyle(state).backgroundColor") for b in badges
+        b.locator(".state").evaluate("state => getComputedStyle(state).backgroundColor") for b in badges
     ]
     assert (colours[0], colours[-1]) == ("rgb(26, 127, 55)", "rgb(198, 40, 40)")
 

@@ -945,7 +945,8 @@
 
   const STYLE = new CSSStyleSheet(); // unlike a <style> element, it needs no exception in a page's CSP
   STYLE.replaceSync(`
-    :host { display: inline-block; max-width: 100%; vertical-align: top; font: 11px/20px Verdana, sans-serif }
+    :host { display: inline-block; max-width: 100%; vertical-align: top;
+      font: 11px/20px Verdana, "DejaVu Sans", sans-serif }
     :host([hidden]) { display: none }
     summary { display: flex; flex-wrap: wrap; width: fit-content; border-radius: 3px; overflow: hidden;
       color: #fff; background: #4b535d; cursor: pointer }
@@ -960,7 +961,8 @@
     .state.undecided { background: #9a6700; &::before { content: "?\\a0" / "" } }
     .state.rejected, .state.unreadable { background: #c62828; &::before { content: "\\2715\\a0" / "" } }
     div { max-width: 40em; margin-top: 4px; padding: 0 10px; border: 1px solid #8c959f; border-radius: 3px;
-      color: #1f2328; background: #fff; font: 13px/1.4 system-ui, sans-serif; overflow-wrap: anywhere; text-align: start }
+      color: #1f2328; background: #fff; font: 13px/1.4 system-ui, sans-serif;
+      overflow-wrap: anywhere; text-align: start }
   `);
 
   function element(name, properties, ...children) {
@@ -972,7 +974,7 @@
   class EvalBadge extends HTMLElement {
     static observedAttributes = ["src", "trust", "commit", "benchmark"];
     #caption = element("summary", {});
-    #state = element("span", { role: "status" });
+    #state = element("span", {}); // no live region: a page may hold hundreds
     #explanation = element("div", {});
     #checks = 0;
     #result = null;
@@ -1027,7 +1029,7 @@
         caption?.title,
         result?.record && "Your browser checked the signatures and log proofs, under keys that this page chose " +
           `(fingerprint ${result.record.fingerprint}), as of log size ${result.record.logSize}. That the run took ` +
-          "place as stated is the evaluator's word. It cannot know of a retraction that this copy leaves out.",
+          "place as stated is the evaluator's word. This check cannot know of a retraction that the file leaves out.",
       ];
       this.#explanation.replaceChildren(...lines.filter(Boolean).map((line) => element("p", {}, line)));
     }
