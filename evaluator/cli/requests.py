@@ -1,5 +1,6 @@
 """The options that say what is submitted, shared by every command that takes a repository."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -33,6 +34,13 @@ ClaimOption = Annotated[
 AgainOption = Annotated[
     bool, typer.Option("--again", help="Spend an attempt even if this very one has a record.")
 ]
+
+
+def cache_folder() -> Path:
+    """For commands that have no home to store things in."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evalrecord"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
 
 
 def parse_command(text: str | None) -> tuple[str, ...] | None:

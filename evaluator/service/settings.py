@@ -1,7 +1,35 @@
 """The [service] table of settings.toml."""
 
+from typing import Annotated
+
+from pydantic import ByteSize, Field, StrictBool, StrictInt, field_validator
+
 from evaluator.reading.manifests import Manifest
+
+Size = Annotated[ByteSize, Field(gt=0)]
+Number = Annotated[StrictInt, Field(ge=1)]
 
 
 class ServiceSettings(Manifest):
-    pass
+    jobs: Annotated[Number, Field(le=256)] = 1  # runs at a time; with a queue, gradings at a time
+
+    max_upload: Size = ByteSize(256 << 20)
+    max_unpacked: Size = ByteSize(1 << 30)
+    # Each of these is for one submitter, whichever token they use.
+    uploads_per_hour: Number = 60
+    uploads_at_once: Number = 4
+    max_queued: Number = 25
+
+    allow_packages: StrictBool = False
+    allow_models: tuple[str, ...] = ()  # patterns of hub names
+    max_model: Size = ByteSize(32 << 30)
+
+    queue: str | None = None  # a PostgreSQL URL. With one, workers run the submissions
+    worker_timeout: Annotated[Number, Field(le=3600)] = 60  # seconds without a heartbeat
+
+    @field_validator("queue")
+    @classmethod
+    def _is_postgresql(cls, url: str) -> str:
+        if not url.startswith(("postgresql://", "postgres://")):
+            raise ValueError('must be a PostgreSQL URL, such as "postgresql://user@host/queue"')
+        return url

@@ -125,7 +125,7 @@ class Store:
                 yield f"tree {path.name}: cannot be read: {error}"
 
     def _tree_problems(self, key: str) -> Iterator[str]:
-        tree, listing = self.tree(key), self._listing(key)
+        tree, listing = self.tree(key), self.listing(key)
         if hashlib.sha256(encode(listing)).hexdigest() != key:
             yield "the listing has changed"
         elif summarise(listing) != (tree.dir_hash, tree.files, tree.bytes):
@@ -142,7 +142,7 @@ class Store:
     def _share(self, tree: Tree | None, folder: Path, wanted: Callable[[bytes], bool]) -> Listing:
         if tree is None:
             return {}
-        shared = {name: entry for name, entry in self._listing(tree.key).items() if wanted(name)}
+        shared = {name: entry for name, entry in self.listing(tree.key).items() if wanted(name)}
         for name in map(os.fsdecode, shared):
             link_or_copy(tree.path / name, folder / name)
         return shared
@@ -174,7 +174,7 @@ class Store:
         flush(home.parent)
         return self.tree(key)
 
-    def _listing(self, key: str) -> Listing:
+    def listing(self, key: str) -> Listing:
         return decode((self.root / "trees" / key / "listing").read_bytes())
 
     def _recall(self, memo: str) -> tuple[Tree | None, dict[bytes, Stamp]]:

@@ -11,7 +11,7 @@ from attest.dirhash import dir_hash
 from evaluator.errors import Refusal
 from evaluator.store.disk import flush
 
-_FILE, _PROGRAM, _LINK = b"file", b"program", b"link"
+FILE, PROGRAM, LINK = b"file", b"program", b"link"
 
 
 class Entry(NamedTuple):
@@ -41,7 +41,7 @@ def describe(path: Path) -> Entry:
     status = path.lstat()
     if stat.S_ISLNK(status.st_mode):
         target = os.readlink(os.fsencode(path))  # noqa: PTH115 (Path.readlink tidies the spelling)
-        return Entry(_LINK, hashlib.sha256(target).hexdigest(), len(target))
+        return Entry(LINK, hashlib.sha256(target).hexdigest(), len(target))
     if not stat.S_ISREG(status.st_mode):
         raise Refusal(f"{path.name!r} is a pipe, socket or device, not a file. Remove it.")
     with path.open("rb") as file:
@@ -49,7 +49,7 @@ def describe(path: Path) -> Entry:
 
 
 def kind_of(mode: int) -> bytes:
-    return _PROGRAM if mode & stat.S_IXUSR else _FILE
+    return PROGRAM if mode & stat.S_IXUSR else FILE
 
 
 def encode(listing: Listing) -> bytes:
@@ -69,8 +69,8 @@ def summarise(listing: Listing) -> tuple[str, int, int]:
 
 def seal(path: Path, entry: Entry) -> None:
     """Everyone may read it, since a sandbox runs as another user. The home above keeps it private."""
-    if entry.kind != _LINK:
-        path.chmod(0o555 if entry.kind == _PROGRAM else 0o444)
+    if entry.kind != LINK:
+        path.chmod(0o555 if entry.kind == PROGRAM else 0o444)
         flush(path)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,18 +19,28 @@ from evaluator.sandbox import Sandbox
 from evaluator.store import Store, Tree
 from evaluator.submission.environment import from_folder, from_requirements
 from evaluator.submission.manifest import SubmissionManifest, checked_command
-from evaluator.submission.source import Checkout, check_out
+from evaluator.submission.source import Checkout, check_out, check_out_upload
+from evaluator.submission.upload import Upload
 from evaluator.submission.weights import prepare_model
 
 
 @dataclass(frozen=True)
 class Request:
-    repository: str  # a path or a git URL
-    revision: str = "HEAD"
+    repository: str | Upload  # a path or a git URL, unless the commit was uploaded
+    revision: str = "HEAD"  # of an upload, the full id
     path: str = "."
     command: tuple[str, ...] | None = None  # in place of the manifest's, or of the manifest
     model: Path | None = None  # a folder of weights, in place of the manifest's hub
     environment: str | None = None  # a prepared environment, in place of the manifest's packages
+
+
+@dataclass(frozen=True)
+class Fetching:
+    """What a stranger's submission may have the evaluator download."""
+
+    packages: bool
+    models: tuple[str, ...]  # patterns of hub names
+    max_model_bytes: int
 
 
 class Candidate(Struct, frozen=True):
@@ -52,16 +63,26 @@ def prepare(
     progress: Progress,
     *,
     prepared_environments: Mapping[str, Path],
+    allowed: Fetching | None = None,
 ) -> Candidate:
     """Store the commit, its packages and its weights. Any problem is a Refusal."""
+    origin = request.repository
+    weights_given = origin if isinstance(origin, Upload) and origin.weights else request.model
     try:
-        checkout = check_out(request.repository, request.revision, request.path, store, progress)
+        if isinstance(origin, Upload):
+            checkout = check_out_upload(origin, request.revision, request.path, store, progress)
+        else:
+            checkout = check_out(origin, request.revision, request.path, store, progress)
         manifest = _manifest(checkout, request)
         command = _command(checkout, manifest, request)
+        if allowed:
+            _check_fetching(manifest, request, allowed, has_weights=weights_given is not None)
         environment, packages = _environment(
             checkout, manifest, request, prepared_environments, store, sandbox, progress
         )
-        model, weights = prepare_model(manifest.model, request.model, store, progress)
+        model, weights = prepare_model(
+            manifest.model, weights_given, store, progress, allowed.max_model_bytes if allowed else None
+        )
     except OSError as error:
         raise Refusal(f"Cannot store the submission: {error}. Check free space and permissions.") from None
     return Candidate(
@@ -100,6 +121,23 @@ def _command(checkout: Checkout, manifest: SubmissionManifest, request: Request)
             'Add command = ["python", "predict.py"] at the top, before any [table].'
         )
     return manifest.command
+
+
+def _check_fetching(
+    manifest: SubmissionManifest, request: Request, allowed: Fetching, *, has_weights: bool
+) -> None:
+    prepared = request.environment or manifest.environment
+    if manifest.requirements is not None and not prepared and not allowed.packages:
+        raise Refusal(
+            "This server installs no packages. Remove `requirements`, name a prepared `environment`, "
+            "or ask the operator to allow packages."
+        )
+    hub = manifest.model.hub
+    if hub and not has_weights and not any(fnmatchcase(hub, pattern) for pattern in allowed.models):
+        raise Refusal(
+            f"This server does not fetch the model {quoted(hub)}. "
+            "Send the weights with --model DIR, or ask the operator to allow it."
+        )
 
 
 def _environment(

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from evaluator.errors import Refusal
-from evaluator.store import CHUNK_BYTES
+from evaluator.store.streams import next_bytes
 from evaluator.submission.objects import GitObject, Objects
 
 LOCAL_SECONDS = 60
@@ -169,7 +169,5 @@ def _ask(process: subprocess.Popen[bytes], object_id: str) -> GitObject:
 
 
 def _chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:
-    while size and (chunk := stream.read(min(size, CHUNK_BYTES))):
-        size -= len(chunk)
-        yield chunk
+    yield from next_bytes(stream, size)
     stream.read(1)  # the line break that ends each answer

@@ -15,6 +15,8 @@ from evaluator.errors import Refusal
 from evaluator.progress import Progress
 from evaluator.reading.wording import listed, quoted
 from evaluator.store import Store, Tree
+from evaluator.submission.objects import TooLarge
+from verify_cli.text import size as in_words
 
 if TYPE_CHECKING:
     from huggingface_hub.hf_api import RepoFile
@@ -31,14 +33,21 @@ _CONVERSIONS = (
 
 
 def fetch(
-    hub: str, revision: str, patterns: Sequence[str] | None, store: Store, progress: Progress
+    hub: str,
+    revision: str,
+    patterns: Sequence[str] | None,
+    store: Store,
+    progress: Progress,
+    max_bytes: int | None,
 ) -> tuple[str, Tree]:
     """The full revision and its files. A full revision that was fetched before needs no network."""
     if not re.fullmatch(r"[0-9a-f]{40}", revision):
         revision = _resolve(hub, revision)
         progress.warn(f'The revision of {hub} can move. Pin it under [model] with revision = "{revision}".')
     recipe = f"hub {(os.environ.get('HF_ENDPOINT'), hub, revision, patterns and sorted(patterns))!r}"
-    return revision, store.cached(recipe, lambda: _download(hub, revision, patterns, store, progress))
+    return revision, store.cached(
+        recipe, lambda: _download(hub, revision, patterns, store, progress, max_bytes)
+    )
 
 
 def choose_files(names: Collection[str], patterns: Sequence[str] | None) -> list[str]:
@@ -76,7 +85,12 @@ def _resolve(hub: str, revision: str) -> str:
 
 
 def _download(
-    hub: str, revision: str, patterns: Sequence[str] | None, store: Store, progress: Progress
+    hub: str,
+    revision: str,
+    patterns: Sequence[str] | None,
+    store: Store,
+    progress: Progress,
+    max_bytes: int | None,
 ) -> Tree:
     with _asking(hub, revision):
         from huggingface_hub import HfApi
@@ -86,7 +100,7 @@ def _download(
         entries = api.list_repo_tree(hub, revision=revision, recursive=True)
         offered = {entry.path: entry for entry in entries if isinstance(entry, RepoFile)}
     chosen = [offered[name] for name in choose_files(offered, patterns)]
-    _check_plan(hub, chosen, store)
+    _check_plan(hub, chosen, store, max_bytes)
     with store.staging() as downloads, store.staging() as folder:
         with progress.step(f"Fetching {hub}", sum(file.size for file in chosen)) as advance:
             for file in chosen:
@@ -99,13 +113,18 @@ def _download(
         return store.keep(folder)
 
 
-def _check_plan(hub: str, files: Sequence["RepoFile"], store: Store) -> None:
+def _check_plan(hub: str, files: Sequence["RepoFile"], store: Store, max_bytes: int | None) -> None:
     if not 0 < len(files) <= MAX_HUB_FILES:
         raise Refusal(f"{hub} has {len(files):,} files. Choose 1 to {MAX_HUB_FILES:,} with [model] `files`.")
     for file in files:
         if not file.path.isprintable() or {"", ".", "..", ".git"} & set(file.path.split("/")):
             raise Refusal(f"{hub} has a file named {quoted(file.path)}. Leave it out with [model] `files`.")
-    if (size := sum(file.size for file in files)) > shutil.disk_usage(store.root).free:
+    size = sum(file.size for file in files)
+    if max_bytes is not None and size > max_bytes:
+        raise TooLarge(
+            f"{hub} is over this server's limit of {in_words(max_bytes)}. Choose fewer [model] `files`."
+        )
+    if size > shutil.disk_usage(store.root).free:
         raise Refusal(f"{hub} needs {size / 1e9:.1f} GB, which is not free. Choose fewer [model] `files`.")
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaluator.errors import Refusal
+from verify_cli.text import size as in_words
 
 MAX_ENTRIES = 200_000  # files and folders
 MAX_DEPTH = 64
@@ -25,6 +26,10 @@ _SUBMODULE = 0o160000
 _LFS_POINTER = re.compile(rb"version https://(git-lfs|hawser)\.github\.com/spec/v1\r?\n.*oid sha256:", re.S)
 _LFS_POINTER_BYTES = 1024
 _SUPPLY_WEIGHTS = "supply weights with `hub` and `revision` under [model], or with --model DIR"
+
+
+class TooLarge(Refusal):
+    """A limit on size or number was passed."""
 
 
 class GitObject(NamedTuple):
@@ -51,9 +56,16 @@ def tree_of(objects: Objects, commit: str) -> str:
     return header[1].decode()
 
 
-def export(objects: Objects, tree: str, folder: Path) -> None:
+def own_objects(objects: Objects, commit: str) -> list[str]:
+    """The ids of a commit, its trees and its blobs: all that `export` needs, and no history."""
+    tree = tree_of(objects, commit)
+    below = (entry.id for entry in _entries(objects, tree) if entry.mode != _SUBMODULE)
+    return list(dict.fromkeys([commit, tree, *below]))
+
+
+def export(objects: Objects, tree: str, folder: Path, max_bytes: int = MAX_SOURCE_BYTES) -> None:
     """Write a tree into an empty folder. After a refusal, the folder holds a part of it."""
-    room = MAX_SOURCE_BYTES
+    room = max_bytes
     absent: list[str] = []
     # Names are unique and have no slash, so each parent is a folder made here, never a link.
     for entry in _entries(objects, tree):
@@ -65,9 +77,15 @@ def export(objects: Objects, tree: str, folder: Path) -> None:
         elif stat.S_ISLNK(entry.mode):
             _write_link(objects, entry, target)
         else:
-            size = _write_file(objects, entry, target, room)
-            room -= size
-            if size < _LFS_POINTER_BYTES and _LFS_POINTER.match(target.read_bytes()):
+            blob = objects(entry.id)
+            room -= blob.size
+            if room < 0:
+                raise TooLarge(
+                    f"The files pass {in_words(max_bytes)} at {_shown(entry.path)}. "
+                    f"Remove large files; {_SUPPLY_WEIGHTS}."
+                )
+            _write_file(blob, entry, target)
+            if blob.size < _LFS_POINTER_BYTES and _LFS_POINTER.match(target.read_bytes()):
                 absent.append(f"{_shown(entry.path)} (a Git LFS pointer)")
     if absent:
         raise Refusal(
@@ -75,18 +93,11 @@ def export(objects: Objects, tree: str, folder: Path) -> None:
         )
 
 
-def _write_file(objects: Objects, entry: _Entry, target: Path, room: int) -> int:
-    blob = objects(entry.id)
-    if blob.size > room:
-        raise Refusal(
-            f"The commit's files pass {MAX_SOURCE_BYTES >> 30} GiB at {_shown(entry.path)}. "
-            f"Remove large files; {_SUPPLY_WEIGHTS}."
-        )
+def _write_file(blob: GitObject, entry: _Entry, target: Path) -> None:
     with target.open("xb") as file:
         file.writelines(_checked(blob, entry.id, "blob"))
     if entry.mode & stat.S_IXUSR:
         target.chmod(0o755)
-    return blob.size
 
 
 def _write_link(objects: Objects, entry: _Entry, target: Path) -> None:
@@ -110,7 +121,7 @@ def _entries(objects: Objects, tree: str) -> list[_Entry]:
             names.add(name)
             entries.append(entry)
             if len(entries) > MAX_ENTRIES:
-                raise Refusal(f"The commit holds over {MAX_ENTRIES:,} files and folders. Commit fewer.")
+                raise TooLarge(f"The commit holds over {MAX_ENTRIES:,} files and folders. Commit fewer.")
             if stat.S_ISDIR(mode):
                 pending.append((entry.path + b"/", object_id))
     return entries

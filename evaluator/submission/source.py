@@ -3,7 +3,10 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -12,10 +15,12 @@ from evaluator.errors import Refusal
 from evaluator.progress import Progress
 from evaluator.store import Store, Tree
 from evaluator.submission.git import Repository
-from evaluator.submission.objects import Objects, export, tree_of
+from evaluator.submission.objects import MAX_SOURCE_BYTES, Objects, export, tree_of
 from evaluator.submission.remote import Remote
+from evaluator.submission.upload import Upload
 
 _CHANGES_NAMED = 3
+_MAX_LINKS = 40  # as in Linux
 
 
 @dataclass(frozen=True)
@@ -29,63 +34,93 @@ class Checkout:
 
     def find(self, name: str) -> Path | None:
         """Where a path in the commit is stored. The host must never follow a link out of the commit."""
-        try:
-            # Strictly, or a loop of links would leave the links after it unresolved.
-            path = Path(os.path.realpath(self.tree.path / name, strict=True))
-        except (OSError, ValueError):
+        if "\0" in name:
             return None
-        if not path.is_relative_to(self.tree.path):
+        # Step by step, and never looking outside, or the answer would tell which files the host has.
+        place, steps, links = self.tree.path, name.split("/")[::-1], 0
+        escapes = name.startswith("/")
+        while steps and not escapes:
+            step = steps.pop()
+            escapes = step == ".." and place == self.tree.path
+            place = place.parent if step == ".." else place / step
+            if not os.path.lexists(place) or links > _MAX_LINKS:
+                return None
+            if place.is_symlink():
+                target = os.readlink(place)  # noqa: PTH115
+                place, links, escapes = place.parent, links + 1, target.startswith("/")
+                steps += target.split("/")[::-1]
+        if escapes:
             raise Refusal(f"{name!r} leads out of the commit. Commit the file itself, and name that.")
-        return path
+        return place
+
+
+@dataclass(frozen=True)
+class Commit:
+    objects: Objects
+    id: str
+    path: str  # the submission's folder in it
+    address: str | None = None
 
 
 def check_out(repository: str, revision: str, path: str, store: Store, progress: Progress) -> Checkout:
+    with store.staging() as scratch, open_commit(repository, revision, path, scratch, progress) as commit:
+        tree_id = tree_of(commit.objects, commit.id)
+        make = partial(_export, commit.objects, tree_id, MAX_SOURCE_BYTES, store, progress)
+        return _checkout(commit, tree_id, store.cached(f"git tree {tree_id}", make))
+
+
+def check_out_upload(upload: Upload, commit: str, path: str, store: Store, progress: Progress) -> Checkout:
+    tree_id = tree_of(upload.objects, commit)
+    # Never from the cache: tree ids are in the log, and knowing one must not give the use of its files.
+    tree = _export(upload.objects, tree_id, upload.max_bytes, store, progress)
+    return _checkout(Commit(upload.objects, commit, path), tree_id, tree)
+
+
+@contextmanager
+def open_commit(
+    repository: str, revision: str, path: str, scratch: Path, progress: Progress
+) -> Iterator[Commit]:
+    """`scratch` is an empty folder."""
     if not revision.isprintable():
         raise Refusal(f"{revision!r} is no revision. Give a commit id, branch or tag.")
     folder = _local_folder(repository)
-    with store.staging() as scratch:
-        if folder is None:
-            remote = Remote.parse(repository)
-            address = remote.address
-            with progress.step(f"Fetching {address}"):
-                found, known_as = remote.fetch(revision, scratch)
-            commit = found.resolve(known_as)
-        else:
-            found, address = _repository_holding(folder), None
-            path = posixpath.join(folder.relative_to(found.work_tree or folder), path)
-            commit = found.resolve(revision)
-        if commit is None:
-            raise Refusal(
-                f"{address or folder} has no commit {revision!r}. "
-                "Commit your work, and name an id, branch or tag with --commit."
-            )
-        if found.work_tree:
-            _warn_of(found.uncommitted(found.resolve("HEAD") or commit, scratch), commit, progress)
-        with found.objects() as objects:
-            return from_objects(objects, commit, path, address, store, progress)
+    if folder is None:
+        remote = Remote.parse(repository)
+        address = remote.address
+        with progress.step(f"Fetching {address}"):
+            found, known_as = remote.fetch(revision, scratch)
+        commit = found.resolve(known_as)
+    else:
+        found, address = _repository_holding(folder), None
+        path = posixpath.join(folder.relative_to(found.work_tree or folder), path)
+        commit = found.resolve(revision)
+    if commit is None:
+        raise Refusal(
+            f"{address or folder} has no commit {revision!r}. "
+            "Commit your work, and name an id, branch or tag with --commit."
+        )
+    if found.work_tree:
+        _warn_of(found.uncommitted(found.resolve("HEAD") or commit, scratch), commit, progress)
+    with found.objects() as objects:
+        yield Commit(objects, commit, path, address)
 
 
-def from_objects(
-    objects: Objects, commit: str, path: str, address: str | None, store: Store, progress: Progress
-) -> Checkout:
-    """Needs the commit object, its trees and its blobs, and no history."""
-    tree_id = tree_of(objects, commit)
+def _export(objects: Objects, tree_id: str, max_bytes: int, store: Store, progress: Progress) -> Tree:
+    with progress.step("Exporting the commit"), store.staging() as folder:
+        export(objects, tree_id, folder, max_bytes)
+        return store.keep(folder)
 
-    def make() -> Tree:
-        with progress.step("Exporting the commit"), store.staging() as folder:
-            export(objects, tree_id, folder)
-            return store.keep(folder)
 
-    tree = store.cached(f"git tree {tree_id}", make)
-    path = posixpath.normpath(path)
+def _checkout(commit: Commit, tree_id: str, tree: Tree) -> Checkout:
+    path = posixpath.normpath(commit.path)
     start = tree.path / path
     plain = path.isprintable() and not path.startswith("/") and ".." not in path.split("/")
     if not (plain and os.path.realpath(start) == str(start) and os.path.isdir(start)):  # noqa: PTH112
         raise Refusal(
-            f"Commit {commit[:12]} has no folder {path!r}. "
+            f"Commit {commit.id[:12]} has no folder {path!r}. "
             "Commit it, or give --path a folder of the commit, relative and through no link."
         )
-    return Checkout(Source(commit, tree_id, tree.dir_hash, path, address), tree)
+    return Checkout(Source(commit.id, tree_id, tree.dir_hash, path, commit.address), tree)
 
 
 def _local_folder(repository: str) -> Path | None:

@@ -8,21 +8,27 @@ from evaluator.progress import Progress
 from evaluator.store import Store, Tree, files_in
 from evaluator.submission import hub
 from evaluator.submission.manifest import ModelTable
+from evaluator.submission.objects import export
+from evaluator.submission.upload import Upload
 
 # A name taken from the repository's folder would differ between evaluators, and so would `experiment`.
 UNNAMED = "unnamed"
 
 
 def prepare_model(
-    table: ModelTable, folder: Path | None, store: Store, progress: Progress
+    table: ModelTable, given: Path | Upload | None, store: Store, progress: Progress, max_fetched: int | None
 ) -> tuple[Model, Tree | None]:
-    if folder is not None:
+    if given is not None:
         if table.hub:
             progress.warn(f"The weights come from --model, so the record does not name the hub {table.hub}.")
-        tree = _from_folder(folder, store, progress)
+        tree = (
+            _from_upload(given, store) if isinstance(given, Upload) else _from_folder(given, store, progress)
+        )
         return Model(table.name or UNNAMED, weights=_weights(tree)), tree
     if table.hub:
-        revision, tree = hub.fetch(table.hub, table.revision or "main", table.files, store, progress)
+        revision, tree = hub.fetch(
+            table.hub, table.revision or "main", table.files, store, progress, max_fetched
+        )
         return Model(table.name or table.hub, table.hub, revision, _weights(tree)), tree
     return Model(table.name or UNNAMED), None
 
@@ -31,25 +37,38 @@ def _weights(tree: Tree) -> Weights:
     return Weights(tree.dir_hash, tree.files, tree.bytes)
 
 
+def _from_upload(upload: Upload, store: Store) -> Tree:
+    assert upload.weights
+    with store.staging() as folder:
+        export(upload.objects, upload.weights, folder, upload.max_bytes)
+        return store.keep(folder)
+
+
 def _from_folder(folder: Path, store: Store, progress: Progress) -> Tree:
+    if store.root.is_relative_to(folder.resolve()):
+        raise Refusal(f"--model {folder} holds the evaluator's home. Name a folder with only the model.")
+    model_files(folder)
+    return store.copy_tree(folder.resolve(), progress)
+
+
+def model_files(folder: Path) -> list[str]:
+    """The files of a --model folder. Refuses one that cannot serve."""
     if not folder.is_dir():
         raise Refusal(f"--model {folder} is not a folder. Name the folder of the weights and tokenizer.")
     root = folder.resolve()
-    if store.root.is_relative_to(root):
-        raise Refusal(f"--model {folder} holds the evaluator's home. Name a folder with only the model.")
+    names = [name for name, _ in files_in(root)]
     # The folder may come from the submitter, and a link in it could fetch the labels or a key into the run.
     allowed = [root, *_hub_blobs(root)]
-    for name, _ in files_in(root):
+    for name in names:
         target = (root / name).resolve()
         if not any(target.is_relative_to(place) for place in allowed):
             raise Refusal(
                 f"In --model {folder}, {name!r} is a link that leads out of the folder. "
                 "If its target belongs to the model, make a copy with `cp -rL` and name that."
             )
-    tree = store.copy_tree(root, progress)
-    if not tree.files:
+    if not names:
         raise Refusal(f"--model {folder} is empty. Name the folder of the weights and tokenizer.")
-    return tree
+    return names
 
 
 def _hub_blobs(folder: Path) -> list[Path]:

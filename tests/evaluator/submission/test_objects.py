@@ -103,10 +103,10 @@ def test_depth_is_limited(pile, refusal):
     assert "over 64 levels deep" in refusal(tree)
 
 
-def test_size_counts_every_use_of_a_blob(pile, refusal, monkeypatch):
-    monkeypatch.setattr(objects, "MAX_SOURCE_BYTES", 10)
+def test_size_counts_every_use_of_a_blob(pile, tmp_path):
     blob = pile.blob(b"123456")
-    assert "at 'b'" in refusal(pile.tree((FILE, b"a", blob), (FILE, b"b", blob)))
+    with pytest.raises(objects.TooLarge, match="pass 10 bytes at 'b'"):
+        export(pile, pile.tree((FILE, b"a", blob), (FILE, b"b", blob)), tmp_path, max_bytes=10)
 
 
 def test_every_lfs_pointer_and_submodule_is_named_with_the_way_to_supply_weights(pile, refusal):

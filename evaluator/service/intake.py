@@ -1,0 +1,121 @@
+"""From an upload to a logged, queued submission: steps 1 and 2 of an evaluation, for a stranger."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from fastapi import HTTPException
+from sqlmodel import col, func, select
+
+from attest.predicates.submission import Claim
+from evaluator.benchmark.registry import find_benchmark
+from evaluator.errors import Refusal
+from evaluator.holdout.budget import OverBudget
+from evaluator.home import Home
+from evaluator.home.tables import RunRow, SubmissionRow
+from evaluator.pipeline.admission import Admitted, Attempt, admit, check_attempt
+from evaluator.progress import Progress
+from evaluator.sandbox import Sandbox
+from evaluator.service.background import LoggedProgress
+from evaluator.service.messages import Wish
+from evaluator.service.throttle import Throttle, Throttled
+from evaluator.submission import Candidate, Fetching, Request, prepare
+from evaluator.submission.objects import TooLarge
+from evaluator.submission.upload import Upload, unpack
+
+QUEUE_FULL_SECONDS = 60
+
+
+class _Warnings(Progress):
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    def warn(self, message: str) -> None:
+        self.messages.append(message)
+
+
+class Intake:
+    def __init__(self, home: Home, sandbox: Sandbox | None) -> None:
+        self._home, self._sandbox, self._settings = home, sandbox, home.settings.service
+        self._throttle = Throttle(self._settings.uploads_per_hour, self._settings.uploads_at_once)
+        self._environments = {
+            name: home.path / path.expanduser() for name, path in home.settings.environments.items()
+        }
+
+    def take(self, submitter: str, wish: Wish, body: Iterable[bytes]) -> tuple[Admitted, list[str]]:
+        """Also returns warnings for the submitter. All that can be refused without the body is."""
+        claims = tuple(Claim(*claim.split("=", 1)) for claim in wish.claim)
+        attempt, warnings = Attempt(submitter, claims, wish.again), _Warnings()
+        with self._refused_as(404):
+            benchmark = find_benchmark(self._home, wish.benchmark)
+        with self._refused_as(422):
+            check_attempt(attempt, benchmark.predicate.definition)
+        sandbox = self._check_ready()
+        with self._refused_as(422):
+            self._check_queue(submitter)
+            with self._throttle.turn(submitter):
+                candidate = self._prepare(wish, body, sandbox, warnings)
+        # Admission's warnings, such as of a bank that runs low, are for the operator.
+        progress = LoggedProgress()
+        with (
+            self._refused_as(409),
+            admit(self._home, benchmark, candidate, attempt, progress, queued=True) as admitted,
+        ):
+            return admitted, warnings.messages
+
+    def _check_ready(self) -> Sandbox:
+        """These refusals are the operator's to mend, and the submitter learns only that there is one."""
+        if self._sandbox is None:
+            raise Refusal(
+                "A submission was turned away: this machine has no sandbox. Run `evaluator doctor`."
+            )
+        if shutil.disk_usage(self._home.store.root).free < self._settings.max_unpacked:
+            raise Refusal("A submission was turned away: less disk is free than `max_unpacked`. Free some.")
+        self._home.clear_to_sign()
+        return self._sandbox
+
+    def _check_queue(self, submitter: str) -> None:
+        theirs = select(func.count()).select_from(RunRow)
+        theirs = theirs.join(SubmissionRow, col(SubmissionRow.id) == RunRow.submission)
+        theirs = theirs.where(col(RunRow.evaluation).is_(None), SubmissionRow.submitter == submitter)
+        with self._home.reading() as session:
+            if session.exec(theirs).one() >= (most := self._settings.max_queued):
+                message = f"{submitter} has reached this server's limit of {most} queued runs."
+                raise Throttled(message, QUEUE_FULL_SECONDS)
+
+    def _prepare(self, wish: Wish, body: Iterable[bytes], sandbox: Sandbox, progress: Progress) -> Candidate:
+        settings, store = self._settings, self._home.store
+        allowed = Fetching(settings.allow_packages, settings.allow_models, settings.max_model)
+        with store.staging() as scratch, unpack(body, scratch, settings.max_unpacked) as objects:
+            request = Request(
+                Upload(objects, wish.weights or None, settings.max_unpacked),
+                wish.commit,
+                wish.path,
+                tuple(wish.command) or None,
+                environment=wish.environment or None,
+            )
+            return prepare(
+                request, store, sandbox, progress, prepared_environments=self._environments, allowed=allowed
+            )
+
+    @contextmanager
+    def _refused_as(self, status: int) -> Iterator[None]:
+        try:
+            yield
+        except Throttled as error:
+            raise HTTPException(429, str(error), {"Retry-After": str(error.seconds)}) from None
+        except OverBudget as error:
+            wait = error.due and max(1, int((error.due - datetime.now(UTC)).total_seconds()) + 1)
+            raise HTTPException(429, str(error), {"Retry-After": str(wait)} if wait else None) from None
+        except Refusal as error:
+            raise HTTPException(
+                413 if isinstance(error, TooLarge) else status, self._pathless(error)
+            ) from None
+
+    def _pathless(self, error: Refusal) -> str:
+        """How the server's disk is laid out is not a submitter's business."""
+        message = str(error)
+        for path in (*self._environments.values(), self._home.store.root, self._home.path):
+            message = message.replace(str(path), "...")
+        return message

@@ -1,0 +1,90 @@
+"""What the server and its clients say to each other. The descriptions go into the OpenAPI document."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+API = "/api/v1"
+
+Id = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+GitId = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
+
+
+class Problem(BaseModel):
+    """An error, as RFC 9457 has it."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="The cause and the fix, for a person.")
+
+
+class Account(BaseModel):
+    """Whom a token names, and what this server lets them send."""
+
+    evaluator: str
+    submitter: str
+    max_upload_bytes: int
+    max_unpacked_bytes: int
+    uploads_per_hour: int
+    uploads_at_once: int
+    max_queued: int
+    allow_packages: bool = Field(description="Whether `requirements` are installed.")
+    allow_models: list[str] = Field(description="Patterns of the hub models that are fetched.")
+    environments: list[str] = Field(description="The prepared environments on offer.")
+
+
+class Wish(BaseModel):
+    """What is to be done with an upload."""
+
+    model_config = {"extra": "forbid"}
+
+    benchmark: str = Field(max_length=200, description="NAME@VERSION, or NAME for the version added last.")
+    commit: GitId = Field(description="The full id. The server computes it again from the objects.")
+    path: str = Field(".", max_length=2048, description="The commit's folder with submission.toml.")
+    command: list[str] = Field([], description="A word of the command, in place of the manifest's; repeated.")
+    environment: str = Field("", max_length=128, description="A prepared environment.")
+    weights: str = Field(
+        "",
+        pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})?$",
+        description="The id of an uploaded git tree of weights.",
+    )
+    claim: list[Annotated[str, Field(max_length=200, pattern="=")]] = Field(
+        [], max_length=100, description="METRIC=VALUE, a score that was claimed; repeated."
+    )
+    again: bool = Field(False, description="Spend an attempt even if these very files have a record.")
+
+
+class Status(BaseModel):
+    """Where a submission stands on one form."""
+
+    submission: Id
+    benchmark: Id
+    attempt: int
+    form: Id | None = Field(description="Null while it waits for one.")
+    state: Literal["waiting", "queued", "running", "evaluated"]
+    ahead: int | None = Field(default=None, description="While queued, how many open runs are older.")
+    evaluation: Id | None = None
+    outcome: str | None = Field(default=None, description="reproduced, unstable, failed or aborted.")
+    details: str | None = Field(
+        default=None, description="Why it failed. Only on a public benchmark with exact disclosure."
+    )
+
+
+class Receipt(Status):
+    is_new: bool = Field(description="False if these very files were submitted before: no attempt was spent.")
+    warnings: list[str]
+
+
+class StatusPage(BaseModel):
+    items: list[Status]
+    next: str | None = Field(description="The address of the next page.")
+
+
+class WorkerTerms(BaseModel):
+    """What a worker needs to know before it takes a job."""
+
+    worker: str = Field(description="The name that records will give.")
+    evalrecord: str
+    python: str = Field(description="The interpreter and platform that packages are installed for.")
+    timeout_seconds: int = Field(description="A worker with no heartbeat for this long counts as dead.")

@@ -1,0 +1,48 @@
+"""The procrastinate queue, which tells workers that there is work. A job holds an id and nothing else."""
+
+from evaluator.errors import Refusal
+
+try:
+    import procrastinate
+    import psycopg
+except ImportError:
+    raise Refusal("Workers need procrastinate and psycopg. Run: pip install 'evalrecord[workers]'") from None
+
+__all__ = ["TASK", "check_queue", "procrastinate", "queue_app"]
+
+SCHEMA = "evalrecord_queue"
+TASK = "evalrecord.run"
+CONNECT_SECONDS = 10
+_OPTIONS = f"-c search_path={SCHEMA}"
+
+
+def queue_app(url: str) -> procrastinate.App:
+    """Not yet open."""
+    arguments = {"options": _OPTIONS, "connect_timeout": CONNECT_SECONDS}
+    connector = procrastinate.PsycopgConnector(conninfo=url, kwargs=arguments, min_size=1, max_size=4)
+    return procrastinate.App(connector=connector)
+
+
+def check_queue(url: str, *, create: bool) -> None:
+    """Connect once, since the pool would answer a wrong URL with nothing but a long wait."""
+    try:
+        psycopg.conninfo.conninfo_to_dict(url)
+    except psycopg.Error:  # whose message may repeat a password
+        raise Refusal("The queue's URL does not parse. Write it like postgresql://USER@HOST/NAME.") from None
+    try:
+        with psycopg.connect(url, options=_OPTIONS, connect_timeout=CONNECT_SECONDS) as connection:
+            if connection.execute("SELECT to_regclass('procrastinate_jobs')").fetchone() != (None,):
+                connection.execute("SELECT FROM procrastinate_jobs LIMIT 1")
+            elif create:
+                connection.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
+                connection.execute(procrastinate.schema.SchemaManager.get_schema())
+            else:
+                raise Refusal(
+                    "That database has no queue that this role may use. Start `evaluator serve` with the "
+                    "same `queue` first, and grant the role what docs/service.md lists."
+                )
+    except psycopg.Error as error:
+        cause = str(error).partition("\n")[0]
+        raise Refusal(
+            f"Cannot use the queue: {cause}. Check its URL, its server and the role's rights."
+        ) from None

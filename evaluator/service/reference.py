@@ -1,0 +1,47 @@
+"""The OpenAPI document, and a page made from it that needs no script and no other host."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, FastAPI
+from fastapi.responses import HTMLResponse, JSONResponse
+from jinja2 import Environment
+
+from evaluator.service.messages import API, Problem
+from evaluator.service.problems import PROBLEM_JSON
+
+_PROBLEM = {"content": {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
+_ERRORS = {"4XX": "The request was refused.", "5XX": "The evaluator cannot do it now."}
+
+
+def reference_routes(app: FastAPI) -> APIRouter:
+    router = APIRouter(prefix=API, include_in_schema=False)
+    document = cache(lambda: _with_our_errors(app.openapi()))
+
+    @router.get("/openapi.json")
+    def openapi() -> JSONResponse:
+        return JSONResponse(document())
+
+    @router.get("/docs")
+    def page() -> HTMLResponse:
+        source = Path(__file__).with_name("reference.html").read_text()
+        template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
+        return HTMLResponse(template.render(document()))
+
+    return router
+
+
+def _with_our_errors(document: dict[str, Any]) -> dict[str, Any]:
+    """FastAPI describes its own form of error, which this server never sends."""
+    schemas = document["components"]["schemas"]
+    for name in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(name, None)
+    schemas["Problem"] = Problem.model_json_schema()
+    for path, operations in document["paths"].items():
+        form = _PROBLEM if path.startswith(API) else {"content": {"text/html": {}}}
+        for operation in operations.values():
+            successes = {code: answer for code, answer in operation["responses"].items() if code < "4"}
+            errors = {code: {"description": text, **form} for code, text in _ERRORS.items()}
+            operation["responses"] = successes | errors
+    return document

@@ -1,0 +1,69 @@
+"""What a submitter may know of their own submissions."""
+
+from sqlmodel import Session, col, select
+
+from attest.predicates.benchmark import Benchmark
+from evaluator.home import Home
+from evaluator.home.tables import FormRow, RunRow, StatementRow, SubmissionRow
+from evaluator.pipeline.runs import RunKey, open_runs
+from evaluator.service.assignments import Assignments
+from evaluator.service.messages import Status
+
+
+class Statuses:
+    """A view for one request."""
+
+    def __init__(self, home: Home, submitter: str, under_way: set[RunKey]) -> None:
+        self._home, self._submitter = home, submitter
+        with_workers = {key for key, row in Assignments(home).all().items() if row.worker}
+        self._running = under_way | with_workers
+        self._places = {key: place for place, key in enumerate(open_runs(home, queued=True))}
+
+    def one(self, submission: str, form: str | None) -> Status | None:
+        """On that form, or else on the newest that it has a run on."""
+        with self._home.reading() as session:
+            row = session.get(SubmissionRow, submission)
+            if row is None or row.submitter != self._submitter:
+                return None
+            run = session.get(RunRow, (submission, form)) if form else _newest_run(session, submission)
+        return None if form and run is None else self._status(row, run)
+
+    def page(self, before: int | None, limit: int) -> tuple[list[Status], int | None]:
+        """Newest first. Also returns the `before` of the next page."""
+        query = select(SubmissionRow, StatementRow.position).where(SubmissionRow.submitter == self._submitter)
+        query = query.join(StatementRow, col(StatementRow.id) == SubmissionRow.id)
+        if before is not None:
+            query = query.where(StatementRow.position < before)
+        with self._home.reading() as session:
+            rows = session.exec(query.order_by(col(StatementRow.position).desc()).limit(limit + 1)).all()
+            statuses = [self._status(row, _newest_run(session, row.id)) for row, _ in rows[:limit]]
+        return statuses, rows[limit - 1][1] if len(rows) > limit else None
+
+    def _status(self, row: SubmissionRow, run: RunRow | None) -> Status:
+        status = Status(
+            submission=row.id, benchmark=row.benchmark, attempt=row.attempt, form=None, state="waiting"
+        )
+        if run is None:
+            return status
+        status.form, key = run.form, RunKey(run.submission, run.form)
+        if run.evaluation:
+            status.state, status.evaluation, status.outcome = "evaluated", run.evaluation, run.outcome
+            status.details = run.details if run.details and self._may_see_details(row, run) else None
+        elif key in self._running or not run.queued:
+            status.state = "running"
+        else:
+            status.state, status.ahead = "queued", self._places.get(key, len(self._places))
+        return status
+
+    def _may_see_details(self, row: SubmissionRow, run: RunRow) -> bool:
+        """Details quote what the run printed, and running code can print its inputs."""
+        definition = self._home.statement(row.benchmark, Benchmark).predicate.definition
+        is_open = definition.visibility == "public" and definition.policy.disclosure == "exact"
+        return is_open and run.outcome in ("failed", "unstable")
+
+
+def _newest_run(session: Session, submission: str) -> RunRow | None:
+    query = (
+        select(RunRow).join(FormRow, col(FormRow.id) == RunRow.form).where(RunRow.submission == submission)
+    )
+    return session.exec(query.order_by(col(FormRow.number).desc()).limit(1)).first()

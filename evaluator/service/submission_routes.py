@@ -1,0 +1,103 @@
+"""Submitting, and asking what came of it."""
+
+import logging
+from typing import Annotated
+
+import anyio
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+
+from evaluator.records import issue_record
+from evaluator.service.background import LoggedProgress
+from evaluator.service.callers import Submitter, body_chunks
+from evaluator.service.intake import Intake
+from evaluator.service.jobs import Jobs
+from evaluator.service.messages import API, Account, Id, Receipt, Status, StatusPage, Wish
+from evaluator.service.statuses import Statuses
+
+UPLOAD_THREADS = 32  # apart from those that serve pages, which slow uploads must not use up
+MAX_PAGE = 200
+
+_UPLOAD = {
+    "description": "What `git cat-file --batch` prints for the commit, its trees and its blobs, gzipped.",
+    "required": True,
+    "content": {"application/gzip": {"schema": {"type": "string", "format": "binary"}}},
+}
+Form = Annotated[Id | None, Query(description="By default, the newest form that it has a run on.")]
+
+log = logging.getLogger(__name__)
+
+
+def submission_routes(jobs: Jobs) -> APIRouter:
+    router = APIRouter(prefix=API, tags=["Submitting"])
+    home, settings = jobs.home, jobs.home.settings.service
+    intake, threads = Intake(home, jobs.sandbox), anyio.CapacityLimiter(UPLOAD_THREADS)
+
+    def status_of(submitter: str, submission: str, form: str | None) -> Status:
+        if status := Statuses(home, submitter, jobs.under_way).one(submission, form):
+            return status
+        raise HTTPException(404, f"{submitter} has no such submission, or it has no run on that form.")
+
+    @router.get("/account")
+    def account(submitter: Submitter) -> Account:
+        """Check a token, and learn this server's limits."""
+        return Account(
+            evaluator=home.name,
+            submitter=submitter,
+            max_upload_bytes=settings.max_upload,
+            max_unpacked_bytes=settings.max_unpacked,
+            uploads_per_hour=settings.uploads_per_hour,
+            uploads_at_once=settings.uploads_at_once,
+            max_queued=settings.max_queued,
+            allow_packages=settings.allow_packages,
+            allow_models=list(settings.allow_models),
+            environments=sorted(home.settings.environments),
+        )
+
+    @router.post(
+        "/submissions",
+        status_code=201,
+        responses={200: {"model": Receipt, "description": "These very files were submitted before."}},
+        openapi_extra={"requestBody": _UPLOAD},
+    )
+    async def submit(
+        submitter: Submitter, wish: Annotated[Wish, Query()], request: Request, response: Response
+    ) -> Receipt:
+        """Upload a commit. The answer comes once it is logged. A refusal costs no attempt."""
+
+        def take() -> Receipt:
+            admitted, warnings = intake.take(submitter, wish, body_chunks(request, settings.max_upload))
+            if admitted.is_new:
+                log.info("Submission %.12s: logged for %s.", admitted.submission, submitter)
+                jobs.wake()
+            status = status_of(submitter, admitted.submission, admitted.run.form if admitted.run else None)
+            return Receipt(**status.model_dump(), is_new=admitted.is_new, warnings=warnings)
+
+        receipt = await anyio.to_thread.run_sync(take, limiter=threads)
+        response.status_code = 201 if receipt.is_new else 200
+        response.headers["Location"] = f"{API}/submissions/{receipt.submission}"
+        return receipt
+
+    @router.get("/submissions")
+    def submissions(
+        submitter: Submitter,
+        limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50,
+        before: Annotated[int | None, Query(ge=0, lt=2**53, description="An index in the log.")] = None,
+    ) -> StatusPage:
+        """Your own submissions, newest first."""
+        items, rest = Statuses(home, submitter, jobs.under_way).page(before, limit)
+        return StatusPage(
+            items=items, next=None if rest is None else f"{API}/submissions?limit={limit}&before={rest}"
+        )
+
+    @router.get("/submissions/{submission}")
+    def status(submitter: Submitter, submission: Id, form: Form = None) -> Status:
+        """Where one of your submissions stands."""
+        return status_of(submitter, submission, form)
+
+    @router.get("/submissions/{submission}/record")
+    def record(submitter: Submitter, submission: Id, form: Form = None) -> Response:
+        """The record of its evaluation, once the witnesses have been asked; until then, of the submission."""
+        statement = status_of(submitter, submission, form).evaluation or submission
+        return Response(issue_record(home, statement, LoggedProgress()).data, media_type="application/json")
+
+    return router

@@ -1,0 +1,205 @@
+"""`evaluator submit`: pack a commit, send it, wait, and check the record. It needs no home or sandbox."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import httpx
+
+from attest.predicates.benchmark import Benchmark
+from attest.predicates.submission import Claim, Submission
+from attest.trust import Trust
+from evaluator.errors import Refusal
+from evaluator.progress import Progress
+from evaluator.service.client import TIMEOUT, Client, Unreachable
+from evaluator.service.messages import API, Account, Receipt, Status, Wish
+from evaluator.store import CHUNK_BYTES
+from evaluator.submission import Request
+from evaluator.submission.objects import TooLarge, tree_of
+from evaluator.submission.source import open_commit
+from evaluator.submission.upload import Packer, too_large_unpacked
+from evaluator.submission.weights import model_files
+from verify_cli import Verification, verify_record
+from verify_cli.text import counted, size
+from verify_cli.trust_store import load_trusted
+
+PREPARE_SECONDS = 3 * 60 * 60  # the server answers once it has installed packages and fetched weights
+LONGEST_PAUSE_SECONDS = 5
+_RESUME = "The same command, without --again, picks the attempt up and spends no other."
+
+
+@dataclass(frozen=True)
+class Returned:
+    id: str
+    data: bytes
+    verification: Verification
+    details: str | None
+
+
+@dataclass(frozen=True)
+class _Packed:
+    commit: str
+    tree: str
+    path: str
+    weights: str
+
+
+def submit(
+    client: Client,
+    benchmark: str,
+    request: Request,
+    claims: Sequence[Claim],
+    progress: Progress,
+    *,
+    again: bool,
+    trust_files: Sequence[str],
+) -> Returned:
+    # All that can go wrong without spending an attempt comes first.
+    account = client.ask(Account, "GET", f"{API}/account")
+    trusted = _trusted(client, account.evaluator, trust_files, progress)
+    with tempfile.TemporaryFile() as upload:
+        packed = _pack(request, account, upload, progress)
+        wish = Wish.model_construct(
+            benchmark=benchmark,
+            commit=packed.commit,
+            path=packed.path,
+            command=list(request.command or ()),
+            environment=request.environment or "",
+            weights=packed.weights,
+            claim=[f"{claim.metric}={claim.value}" for claim in claims],
+            again=again,
+        )
+        receipt = _send(client, wish, upload, progress)
+    for warning in receipt.warnings:
+        progress.warn(warning)
+    if not receipt.is_new:
+        progress.warn(
+            f"{account.submitter} submitted these very files before, so this is that attempt's record, "
+            "with its commit and claims. To spend a new attempt, add --again."
+        )
+
+    path, on_form = f"{API}/submissions/{receipt.submission}", {"form": receipt.form} if receipt.form else {}
+    try:
+        status = _wait(client, receipt, path, on_form, progress)
+        data = client.patiently(partial(client.send, "GET", f"{path}/record", params=on_form))
+    except Unreachable as error:
+        raise Refusal(f"{error}\nSubmission {receipt.submission[:12]} is logged. {_RESUME}") from None
+    verification = verify_record(data, trusted)
+    if mismatch := _mismatch(verification, receipt, packed, benchmark):
+        verification = Verification(
+            "rejected", f"the server's record is of {mismatch}", verification.evaluator
+        )
+    return Returned(status.evaluation or status.submission, data, verification, status.details)
+
+
+def _trusted(client: Client, evaluator: str, files: Sequence[str], progress: Progress) -> list[Trust]:
+    known = [trust for trust in load_trusted(files) if trust.evaluator == evaluator]
+    if known:
+        return known
+    if files:
+        raise Refusal(f"{client.url} is the evaluator {evaluator}, which --trust does not name. Check both.")
+    own = Trust.parse(client.send("GET", "/trust.json"))
+    progress.warn(
+        f"The record will be checked against the server's own keys ({own.fingerprint}). "
+        "To pin them, pass --trust or run `verify trust add`."
+    )
+    return [own]
+
+
+def _pack(request: Request, account: Account, upload: IO[bytes], progress: Progress) -> _Packed:
+    assert isinstance(request.repository, str)
+    if request.command == ():
+        raise Refusal('--command must name a program, as in "python predict.py".')
+    weights = model_files(request.model) if request.model else []
+
+    def check_size(_: int = 0) -> None:
+        if packer.unpacked_bytes > account.max_unpacked_bytes:
+            raise too_large_unpacked(account.max_unpacked_bytes)
+        if upload.tell() > account.max_upload_bytes:
+            raise TooLarge(
+                f"Compressed, the files are over this server's limit of {size(account.max_upload_bytes)}. "
+                "Remove large files, or ask the operator for a higher limit."
+            )
+
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        open_commit(request.repository, request.revision, request.path, Path(scratch), progress) as commit,
+        progress.step(f"Packing commit {commit.id[:12]}"),
+    ):
+        with closing(Packer(upload, check_size)) as packer:
+            packer.add_commit(commit.objects, commit.id)
+            weights_tree = packer.add_files(request.model, weights) if request.model else ""
+        check_size()
+        return _Packed(commit.id, tree_of(commit.objects, commit.id), commit.path, weights_tree)
+
+
+def _send(client: Client, wish: Wish, upload: IO[bytes], progress: Progress) -> Receipt:
+    length = upload.tell()
+    upload.seek(0)
+    with progress.step(f"Sending {size(length)}, and waiting until it is logged", length) as advance:
+
+        def chunks() -> Iterator[bytes]:
+            while chunk := upload.read(CHUNK_BYTES):
+                yield chunk
+                advance(len(chunk))
+
+        try:
+            return client.ask(
+                Receipt,
+                "POST",
+                f"{API}/submissions",
+                params=wish.model_dump(exclude_defaults=True),
+                content=chunks(),
+                headers={"Content-Type": "application/gzip", "Content-Length": str(length)},
+                timeout=httpx.Timeout(TIMEOUT.write, read=PREPARE_SECONDS),
+            )
+        except Unreachable as error:
+            raise Refusal(f"{error}\nIt may have been logged. {_RESUME}") from None
+        except (UnicodeError, httpx.InvalidURL):
+            raise Refusal("An argument is far too long, or is not Unicode text. Correct it.") from None
+
+
+def _wait(client: Client, status: Status, path: str, on_form: dict[str, str], progress: Progress) -> Status:
+    pause = 0.1
+    while status.state in ("queued", "running"):
+        title = _title(status)
+        with progress.step(title):
+            while _title(status) == title:
+                time.sleep(pause)
+                pause = min(pause * 1.3, LONGEST_PAUSE_SECONDS)
+                status = client.patiently(partial(client.ask, Status, "GET", path, params=on_form))
+    if status.state == "waiting":
+        progress.warn(
+            "The submission is logged, and waits for a form. Repeat this command once there is one."
+        )
+    return status
+
+
+def _title(status: Status) -> str:
+    behind = f" behind {counted(status.ahead, 'run')}" if status.ahead else ""
+    return f"Attempt {status.attempt} ({status.submission[:12]}) is {status.state}{behind}"
+
+
+def _mismatch(verification: Verification, receipt: Receipt, packed: _Packed, benchmark: str) -> str | None:
+    """An authentic record of something else must not pass for the answer."""
+    if verification.basis is None:
+        return None
+    entries = [entry.statement for entry in verification.basis.record.entries]
+    ours = next((entry.predicate for entry in entries if entry.id == receipt.submission), None)
+    about = verification.basis.case.submission.statement.id if verification.basis.case else entries[0].id
+    if not isinstance(ours, Submission) or about != receipt.submission:
+        return "another submission"
+    if ours.source.tree != packed.tree or (receipt.is_new and ours.source.commit != packed.commit):
+        return f"commit {ours.source.commit}, not {packed.commit}"
+    logged = next((entry.predicate for entry in entries if entry.id == ours.benchmark), None)
+    if not isinstance(logged, Benchmark) or benchmark not in (
+        logged.definition.name,
+        logged.definition.title,
+    ):
+        return f"another benchmark than {benchmark}"
+    return None

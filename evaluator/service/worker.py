@@ -1,0 +1,180 @@
+"""`evaluator worker`: takes jobs from the queue, runs them in its own sandbox, and returns the predictions.
+
+It has no home. The queue gives it an id, and the server gives it the files of that one run.
+"""
+
+import asyncio
+import logging
+import os
+import re
+import signal
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from evaluator.errors import EvaluatorFault, Refusal
+from evaluator.pipeline.execution import Execution, Task, execute, predictions_file
+from evaluator.progress import Progress
+from evaluator.sandbox import choose_sandbox
+from evaluator.service.client import Client, Refused, Unreachable
+from evaluator.service.handover import MAX_FAULT_BYTES, Order, encode_answer, software
+from evaluator.service.messages import API, WorkerTerms
+from evaluator.service.queue import TASK, check_queue, procrastinate, queue_app
+from evaluator.store import Store
+from evaluator.store.transfer import BadTransfer, receive_tree
+
+MAX_FAULTS_IN_A_ROW = 5  # then it stops, before it has used up the tries of every run in the queue
+HEARTBEATS_PER_TIMEOUT = 6
+FORGET_WORKERS_SECONDS = 24 * 60 * 60
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, client: Client, queue_url: str, cache: Path) -> None:
+        self._client, self._queue_url = client, queue_url
+        self.terms = client.ask(WorkerTerms, "GET", f"{API}/worker")
+        theirs, ours = (self.terms.evalrecord, self.terms.python), software()
+        if theirs != ours:
+            raise Refusal(
+                f"The server has evalrecord {' on '.join(theirs)}, and this machine {' on '.join(ours)}. "
+                "Install the same on both."
+            )
+        check_queue(queue_url, create=False)
+        self._sandbox = choose_sandbox()
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._cache = Store(cache)
+        self._canary = self._cache.root / "canary"  # stands for other submitters' files in the probe
+        self._canary.touch()
+        self._faults = 0
+        self._is_busy = self._is_stopping = False
+        self._failure: Refusal | None = None
+
+    def work_until_stopped(self) -> None:
+        asyncio.run(self._work())
+        if self._failure:
+            raise self._failure
+
+    async def _work(self) -> None:
+        app = queue_app(self._queue_url)
+
+        @app.task(name=TASK)
+        async def run(assignment: str) -> None:
+            self._is_busy = True
+            try:
+                await asyncio.to_thread(self._take, assignment)
+            except Refusal as refusal:
+                self._failure, self._is_stopping = refusal, True
+            finally:
+                self._is_busy = False
+                if self._is_stopping:
+                    working.cancel()
+
+        # procrastinate's own handler stops the heartbeat during the last job, which then looks lost.
+        def stop() -> None:
+            if self._is_stopping:
+                os._exit(1)
+            self._is_stopping = True
+            if self._is_busy:
+                log.info("Stopping after this run. A second signal stops at once.")
+            else:
+                working.cancel()
+
+        async with app.open_async():
+            working = asyncio.create_task(
+                app.run_worker_async(
+                    install_signal_handlers=False,
+                    update_heartbeat_interval=self.terms.timeout_seconds / HEARTBEATS_PER_TIMEOUT,
+                    stalled_worker_timeout=FORGET_WORKERS_SECONDS,
+                )
+            )
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, stop)
+            with suppress(asyncio.CancelledError, procrastinate.exceptions.ConnectorException):
+                await working
+        if not self._is_stopping:
+            raise Refusal("The queue's database stopped answering. Check it, and start the worker again.")
+
+    def _take(self, assignment: str) -> None:
+        """Raises a Refusal if this worker is no longer fit for any job."""
+        if not re.fullmatch("[0-9a-f]{64}", str(assignment)):
+            return  # other workers can write to the queue, and must not choose where our token is sent
+        base = f"{API}/worker/assignments/{assignment}"
+        try:
+            self._run(base)
+            self._faults = 0
+        except Unreachable:
+            raise
+        except Refused as refused:
+            if refused.status in (401, 403):
+                raise
+            if refused.status != 410:  # else the server has given the run to another
+                self._give_back(base, refused)
+        except (Refusal, EvaluatorFault, BadTransfer, OSError) as fault:
+            self._give_back(base, fault)
+
+    def _run(self, base: str) -> None:
+        order = msgspec.json.decode(self._send("POST", f"{base}/claim"), type=Order)
+        log.info("Running commit %.12s.", order.candidate.source.commit)
+        with self._cache.staging() as scratch, self._cache.staging() as outputs:
+            task = self._fetch(base, order, Store(scratch))
+            execution = execute(
+                task,
+                outputs,
+                sandbox=self._sandbox,
+                progress=Progress(),
+                secrets=[self._canary],
+                forbidden=[self._cache.root],
+            )
+            # The signal that stops us may have reached the run too, and that must not cost an attempt.
+            if execution.failure and self._is_stopping:
+                raise EvaluatorFault("interrupted", "The worker was told to stop.")
+            self._answer(base, execution, outputs)
+
+    def _fetch(self, base: str, order: Order, for_this_run: Store) -> Task:
+        def download(store: Store, key: str) -> Path:
+            with self._client.stream("GET", f"{base}/trees/{key}") as chunks:
+                return receive_tree(store, key, chunks).path
+
+        def cached(key: str | None) -> Path | None:
+            if key is None:
+                return None
+            with suppress(FileNotFoundError):
+                return self._cache.tree(key).path
+            return self._client.patiently(partial(download, self._cache, key))
+
+        candidate = order.candidate
+        return Task(
+            candidate=candidate,
+            conditions=order.conditions,
+            # The source and the private inputs do not outlast the run.
+            source=self._client.patiently(partial(download, for_this_run, candidate.source_tree)),
+            inputs=self._client.patiently(partial(download, for_this_run, order.inputs_tree)),
+            public_files=cached(order.public_tree),
+            weights=cached(candidate.weights_tree),
+            packages=cached(candidate.packages_tree),
+        )
+
+    def _answer(self, base: str, execution: Execution, outputs: Path) -> None:
+        def upload(number: int, name: str) -> None:
+            with predictions_file(outputs, number, name).open("rb") as file:
+                self._client.send("PUT", f"{base}/predictions/{number}", content=file)
+
+        for number, name in enumerate(execution.prediction_names, 1):
+            self._client.patiently(partial(upload, number, name))
+        self._send("POST", f"{base}/answer", encode_answer(execution))
+
+    def _give_back(self, base: str, fault: Exception) -> None:
+        log.warning("Giving the run back: %s", fault)
+        with suppress(Refused):
+            self._send("POST", f"{base}/fault", str(fault).encode(errors="replace")[:MAX_FAULT_BYTES])
+        self._faults += 1
+        if self._faults >= MAX_FAULTS_IN_A_ROW:
+            raise Refusal(
+                f"{self._faults} jobs in a row failed through this worker's fault. The last: {fault}"
+            )
+
+    def _send(self, method: str, path: str, content: bytes = b"") -> bytes:
+        return self._client.patiently(partial(self._client.send, method, path, content=content))

@@ -1,0 +1,135 @@
+"""A commit as it travels to a server: what `git cat-file --batch` prints for its own objects, gzipped.
+
+Each object is "ID KIND SIZE", a line break, its bytes, and a line break. Weights travel as one more git tree.
+"""
+
+import gzip
+import hashlib
+import os
+import re
+import stat
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from evaluator.errors import Refusal
+from evaluator.store import CHUNK_BYTES
+from evaluator.store.streams import as_file, next_bytes
+from evaluator.submission.objects import MAX_ENTRIES, GitObject, Objects, TooLarge, own_objects
+from verify_cli.text import size as in_words
+
+MAX_OBJECTS = 2 * MAX_ENTRIES + 3  # a commit, and two full trees
+_HEADER = re.compile(rb"([0-9a-f]{40}|[0-9a-f]{64}) (commit|tree|blob|tag) ([0-9]{1,15})\n")
+_HEADER_BYTES = 100
+
+
+@dataclass(frozen=True)
+class Upload:
+    """Objects that a stranger sent."""
+
+    objects: Objects
+    weights: str | None  # the id of their tree
+    max_bytes: int  # of the commit's files, and again of the weights
+
+
+class Packer:
+    """Writes an upload into `file`. `advance` is told of each amount packed."""
+
+    def __init__(self, file: IO[bytes], advance: Callable[[int], None]) -> None:
+        self._packed = gzip.GzipFile(filename="", fileobj=file, mode="wb", compresslevel=1, mtime=0)
+        self._advance = advance
+        self.unpacked_bytes = 0
+
+    def add_commit(self, objects: Objects, commit: str) -> None:
+        for object_id in own_objects(objects, commit):
+            self._add(object_id, objects(object_id))
+
+    def add_files(self, folder: Path, names: Iterable[str]) -> str:
+        """Returns the id of a tree of these files."""
+        rows, below = [], dict[str, list[str]]()
+        for name in sorted(names):
+            first, slash, rest = name.partition("/")
+            if slash:
+                below.setdefault(first, []).append(rest)
+            else:
+                mode = b"100755" if (folder / name).stat().st_mode & stat.S_IXUSR else b"100644"
+                rows.append((mode, name, self._add_file(folder / name)))
+        rows += [(b"40000", name, self.add_files(folder / name, rest)) for name, rest in below.items()]
+        content = b"".join(b"%s %s\0%s" % (m, os.fsencode(n), bytes.fromhex(i)) for m, n, i in rows)
+        tree = hashlib.sha256(b"tree %d\0%s" % (len(content), content)).hexdigest()
+        self._add(tree, GitObject("tree", len(content), iter([content])))
+        return tree
+
+    def close(self) -> None:
+        self._packed.close()
+
+    def _add_file(self, path: Path) -> str:
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            blob = hashlib.file_digest(file, lambda: hashlib.sha256(b"blob %d\0" % size)).hexdigest()
+            file.seek(0)
+            self._add(blob, GitObject("blob", size, next_bytes(file, size)))
+        return blob
+
+    def _add(self, object_id: str, found: GitObject) -> None:
+        self.unpacked_bytes += self._packed.write(f"{object_id} {found.kind} {found.size}\n".encode())
+        for chunk in found.chunks:
+            self.unpacked_bytes += self._packed.write(chunk)
+            self._advance(len(chunk))
+        self.unpacked_bytes += self._packed.write(b"\n")
+
+
+@contextmanager
+def unpack(chunks: Iterable[bytes], scratch: Path, max_bytes: int) -> Iterator[Objects]:
+    """Stops reading as soon as more than `max_bytes` have come out. No id is checked here."""
+    with (scratch / "objects").open("x+b") as file:
+        _inflate(chunks, file, max_bytes)
+        places = _index(file)
+
+        def find(object_id: str) -> GitObject:
+            if object_id not in places:
+                raise Refusal(
+                    f"The upload lacks the git object {object_id}. Send every tree and blob of the commit."
+                )
+            kind, start, size = places[object_id]
+            file.seek(start)
+            return GitObject(kind, size, next_bytes(file, size))
+
+        yield find
+
+
+def too_large_unpacked(max_bytes: int) -> TooLarge:
+    return TooLarge(
+        f"The upload unpacks to more than this server's limit of {in_words(max_bytes)}. "
+        "Remove large files, or ask the operator for a higher limit."
+    )
+
+
+def _inflate(chunks: Iterable[bytes], file: IO[bytes], max_bytes: int) -> None:
+    try:
+        with gzip.GzipFile(fileobj=as_file(chunks), mode="rb") as packed:
+            while chunk := packed.read1(CHUNK_BYTES):
+                if file.tell() + len(chunk) > max_bytes:
+                    raise too_large_unpacked(max_bytes)
+                file.write(chunk)
+    except (gzip.BadGzipFile, zlib.error, EOFError):
+        raise Refusal("The upload is not gzip, or was cut short. Send it again.") from None
+
+
+def _index(file: IO[bytes]) -> dict[str, tuple[str, int, int]]:
+    places: dict[str, tuple[str, int, int]] = {}
+    length = file.tell()
+    file.seek(0)
+    for _ in range(MAX_OBJECTS + 1):
+        line = file.readline(_HEADER_BYTES)
+        if not line:
+            return places
+        header = _HEADER.fullmatch(line)
+        if not header or file.tell() + int(header[3]) >= length:
+            raise Refusal("The upload is not what `git cat-file --batch` prints. Use `evaluator submit`.")
+        places[header[1].decode()] = (header[2].decode(), file.tell(), int(header[3]))
+        file.seek(int(header[3]) + 1, os.SEEK_CUR)
+    raise TooLarge(f"The upload holds over {MAX_OBJECTS:,} git objects. Send one commit, with no history.")

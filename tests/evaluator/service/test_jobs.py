@@ -1,0 +1,80 @@
+import signal
+import subprocess
+
+from evaluator.pipeline.evaluate import TRIES
+from evaluator.pipeline.runs import RunKey
+from evaluator.service.assignments import Assignments
+from tests.evaluator.service.support import detail, evaluated, gated, open_gates, post
+from tests.serving import serving, serving_apart, started, until
+from tests.world import PARITY_ITEMS
+
+
+def starts(world):
+    return sum(row.starts for row in Assignments(world.home).all().values())
+
+
+def attempts(world):
+    return [(row["attempt"], row["outcome"]) for row in world.evaluator("list", "--json").expect(0).json]
+
+
+def test_a_run_outlives_a_killed_server_and_a_stopped_one_and_so_does_the_waiting_submitter(world):
+    world.add(more="[policy]\nbudget = 1")
+    repository = gated(world)
+    assert world.sandbox
+    with serving_apart(world) as first:
+        assert "Another `evaluator serve`" in world.evaluator("serve", "--port", 0).expect(2).err
+        arguments = (first.url, "parity", repository, "--token", first.token(), "-o", world.record)
+        with started("submit", *arguments, stderr=subprocess.PIPE) as submitter:
+            assert any("Attempt 1" in line for line in submitter.stderr)
+            until(lambda: starts(world) == 1)
+            first.process.kill()
+            first.process.wait()
+            assert attempts(world)[0][1] not in ("aborted", "reproduced")  # other commands leave it open
+
+            with serving_apart(world, first.port) as second:
+                until(lambda: starts(world) == 2)
+                second.process.send_signal(signal.SIGTERM)
+                assert second.process.wait() == 0
+            assert starts(world) == 1  # an orderly stop is not held against the run
+
+            assert open_gates(world.home_path)
+            with serving(world, port=first.port):
+                assert submitter.wait() == 0
+    assert attempts(world) == [(1, "reproduced")]
+    world.verify(world.record).expect(0)
+
+
+def test_a_run_that_keeps_killing_the_server_is_aborted_at_no_cost(world, monkeypatch):
+    world.add(more="[policy]\nbudget = 1")
+    repository = world.repository()
+    with monkeypatch.context() as patch:
+        patch.setattr("evaluator.service.runner.open_runs", lambda *_, **__: [])
+        with serving(world) as server:
+            receipt = post(server, repository).json()
+    key, assignments = RunKey(receipt["submission"], receipt["form"]), Assignments(world.home)
+    assignments.of(key)
+    assignments.count_start(key, TRIES)
+    with serving(world) as server:
+        assert evaluated(server, receipt)["outcome"] == "aborted"
+        server.submit(repository).expect(0)
+
+
+def test_runs_that_another_process_queues_are_picked_up(world):
+    world.add(more='[forms]\nrerun = "latest"')
+    fresh = world.folder / "fresh.csv"
+    fresh.write_text(PARITY_ITEMS.replace("q", "r"))
+    with serving(world, jobs=2) as server:
+        receipt = post(server, world.repository()).json()
+        first = evaluated(server, receipt)
+        world.evaluator("benchmark", "renew", "parity", "--items", fresh, "--queue").expect(0)
+        second = evaluated(server, receipt)
+    assert second["form"] != first["form"] and second["outcome"] == "reproduced"
+
+
+def test_without_a_sandbox_the_log_is_served_and_submissions_are_turned_away(world, monkeypatch):
+    world.add()
+    assert world.sandbox
+    monkeypatch.setenv("EVALRECORD_SANDBOX", "none")
+    with serving(world) as server:
+        assert server.http.get("/checkpoint").is_success
+        detail(post(server, world.repository()), 503)
