@@ -59,9 +59,10 @@ def issue_record(home: Home, statement_id: str, progress: Progress | None = None
     return Issued(statement_id, data, verification)
 
 
-def build_record(home: Home, statement_id: str) -> bytes:
-    positions = _positions(home, statement_id)
-    checkpoint = home.checkpoint(covering=max(positions) + 1)
+def build_record(home: Home, statement_id: str, checkpoint: str | None = None) -> bytes:
+    """With a `checkpoint` that covers the statement, the record as it stood then."""
+    positions = _positions(home, statement_id, peek_unverified(checkpoint).size if checkpoint else None)
+    checkpoint = checkpoint or home.checkpoint(covering=max(positions) + 1)
     size = peek_unverified(checkpoint).size
     entries = []
     for position in positions:
@@ -71,7 +72,7 @@ def build_record(home: Home, statement_id: str) -> bytes:
     return pretty(UnverifiedRecord(MEDIA_TYPE, tuple(entries), checkpoint, home.trust.file))
 
 
-def _positions(home: Home, statement_id: str) -> list[int]:
+def _positions(home: Home, statement_id: str, size: int | None = None) -> list[int]:
     predicate_of = cache(lambda cited: home.statement(cited, Predicate).predicate)
     ids = foundation(statement_id, predicate_of)
     with home.reading() as session:
@@ -80,7 +81,7 @@ def _positions(home: Home, statement_id: str) -> list[int]:
             (row.about, row.kind): row.id
             for cited in ids
             for row in evidence_about(session, cited)
-            if not home.disowns(row.position)
+            if (size is None or row.position < size) and not home.disowns(row.position)
         }
         later = {cited for evidence in latest.values() for cited in foundation(evidence, predicate_of)}
         position = {cited: session.get_one(StatementRow, cited).position for cited in later.union(ids)}

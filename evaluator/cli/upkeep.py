@@ -35,7 +35,7 @@ def export(
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the log and the trust file for any static host. Only what is new is written."""
+    """Write the log, the trust file and the leaderboards for any static host. Only what is new is written."""
     from evaluator.upkeep.export import export
 
     exported = export(open_home(home), folder, TerminalProgress())
@@ -166,6 +166,7 @@ def restore(
 
     manifest = restore(file, home_path(home), database, TerminalProgress())
     note(f"Restored {manifest.evaluator} to {home_path(home)}, as it was at {manifest.taken_at}.")
+    note("Service tokens that were revoked since then work again.")
     _show(resume(open_quiet_home(home), TerminalProgress(), exports=exports or ()), as_json=as_json)
 
 

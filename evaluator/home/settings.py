@@ -86,4 +86,9 @@ def initial_settings(database: str | None) -> str:
 # Virtual environments that a submission may ask for by name.
 [environments]
 # torch = "/srv/environments/torch"
+
+# Limits of `evaluator serve`; docs/service.md lists them.
+# [service]
+# jobs = 1
+# allow_packages = false
 """

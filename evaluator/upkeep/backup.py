@@ -44,7 +44,6 @@ class Manifest(msgspec.Struct, frozen=True, rename="camel"):
     taken_at: str
     size: int
     sha256: dict[str, str]  # of each file outside the store, whose names are digests already
-    stored: int  # blobs and trees
 
 
 @dataclass(frozen=True)
@@ -68,13 +67,14 @@ def back_up(home: Home, target: Path, progress: Progress) -> BackedUp:
             size = _copy_state(home, folder)
         files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
         # Listed after the snapshot. An object is stored before any row names it, and never changes.
-        objects = _stored_objects(home.store.root)
+        objects = sorted([*home.store.root.glob("blobs/*/*"), *home.store.root.glob("trees/*")])
         digests = {name: describe(path).digest for name, path in files.items()}
-        manifest = Manifest(MEDIA_TYPE, home.name, timestamp(datetime.now(UTC)), size, digests, len(objects))
+        manifest = Manifest(MEDIA_TYPE, home.name, timestamp(datetime.now(UTC)), size, digests)
         (folder / MANIFEST_FILE).write_bytes(pretty(manifest))
         stored = {f"store/{path.relative_to(home.store.root)}": path for path in objects}
         with progress.step(f"Writing {target.name}"):
-            pack(target, {MANIFEST_FILE: folder / MANIFEST_FILE, **files, **stored})
+            # The manifest is last, since tarfile takes a cut between two members for the end.
+            pack(target, {**files, **stored, MANIFEST_FILE: folder / MANIFEST_FILE})
     return BackedUp(str(target), size, target.stat().st_size)
 
 
@@ -167,24 +167,18 @@ def _opened(database: str | Path) -> Iterator[Log]:
         log.engine.dispose()  # SQLite folds its journal into the file as the last connection closes
 
 
-def _stored_objects(store: Path) -> list[Path]:
-    return sorted([*store.glob("blobs/*/*"), *store.glob("trees/*")])
-
-
 def _checked_manifest(folder: Path, source: Path) -> Manifest:
     try:
         manifest = convert_file(read_json((folder / MANIFEST_FILE).read_bytes()), Manifest, MEDIA_TYPE)
     except (OSError, AttestError) as error:
-        cause = error if isinstance(error, AttestError) else f"it has no {MANIFEST_FILE}"
-        raise Refusal(f"Cannot restore {source}: {cause}. Give a file from `evaluator backup`.") from None
+        cause = error if isinstance(error, AttestError) else "it is cut short, or no backup"
+        raise Refusal(f"Cannot restore {source}: {cause}. Try another copy.") from None
     (folder / MANIFEST_FILE).unlink()
     found = {
         os.fsdecode(name): describe(path).digest
         for name, path in walk(folder)
         if not name.startswith(b"store/")
     }
-    if found != manifest.sha256 or len(_stored_objects(folder / "store")) != manifest.stored:
-        raise Refusal(
-            f"{source} is damaged or cut short: its files are not those it lists. Try another copy."
-        )
+    if found != manifest.sha256:
+        raise Refusal(f"{source} is damaged: its files are not those it lists. Try another copy.")
     return manifest

@@ -31,7 +31,7 @@ from evaluator.progress import Progress
 from ledger.checkpoint import Checkpoint
 from ledger.cosignature import cosigned_at
 from ledger.encoding import b64encode
-from ledger.errors import LedgerError
+from ledger.errors import DamagedLog, LedgerError
 from ledger.note import VerifierKey, parse_signatures
 from ledger.store import snapshot
 from ledger.store.tables import COSIGNATURE, HEAD
@@ -67,7 +67,9 @@ def check(home: Home, progress: Progress) -> Checked:
             "files": home.store.problems,
         }
         parts = [Part(name, _run(name, find, progress)) for name, find in checks.items()]
-    hold = home.guard.reason or home.guard.alarm()
+    hold = home.guard.reason
+    with suppress(DamagedLog):  # `tree` has reported it
+        hold = hold or home.guard.alarm()
     return Checked(not any(part.problems for part in parts), size, parts, hold)
 
 

@@ -1,4 +1,4 @@
-"""Publishing the log as static files."""
+"""Publishing the log and its site as static files."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,7 @@ from evaluator.errors import Refusal
 from evaluator.home import Home
 from evaluator.home.home import TRUST_FILE
 from evaluator.progress import Progress
+from evaluator.site import write_site
 from ledger.export import check_export, export_log
 from ledger.policy import open_checkpoint
 
@@ -17,6 +18,7 @@ class Exported:
     folder: str
     size: int
     tiles_written: int
+    site_files_written: int
     cosigned_by: list[str]
 
 
@@ -33,8 +35,9 @@ def export(home: Home, folder: Path, progress: Progress) -> Exported:
     signed = open_checkpoint(note, trust.policy._replace(witnesses=home.witnesses.all))
     size = signed.checkpoint.size
 
+    # Before the log, so that the checkpoint still comes last.
+    site_files = write_site(home, folder, note, progress)
     with progress.step(f"Exporting {size:,} entries"):
-        # Other views of the first `size` entries are written here, so that the checkpoint still comes last.
         tiles = export_log(home.log, folder, note, {TRUST_FILE: pretty(trust.file)})
     home.guard.note_export(str(folder))
-    return Exported(str(folder), size, tiles, [each.witness.name for each in signed.cosignatures])
+    return Exported(str(folder), size, tiles, site_files, [each.witness.name for each in signed.cosignatures])
