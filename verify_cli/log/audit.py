@@ -60,6 +60,10 @@ def audit_log(source: Source, trusted: Iterable[Trust], options: Options) -> Rep
     else:
         report.verdict = "verified"
         report.reason = f"each of the {report.checked:,} entries is signed by {origin}, and keeps its rules"
+        if disowned := sum(span.entries for span in report.disowned):
+            report.reason += f", except for {disowned:,} that it disowned after a theft of its keys"
+        if pending := sum(benchmark.pending for benchmark in report.benchmarks):
+            report.reason += f"; it still owes {counted(pending, 'evaluation')}"
     return report
 
 

@@ -14,8 +14,8 @@ from attest.predicates.submission import Submission
 from attest.trust import Trust
 from ledger.tiles import Bundle
 from verify_cli.authenticate import Logged, check_signature, read_own_statement
-from verify_cli.log.entries import reopen, split_entry
-from verify_cli.log.facts import Fact, Faulty, Unread, Whole, evaluated, submitted
+from verify_cli.log.entries import is_disowned, reopen, split_entry
+from verify_cli.log.facts import Disowned, Fact, Faulty, Unread, Whole, evaluated, submitted
 from verify_cli.log.source import Source
 from verify_cli.rules import check_rules
 
@@ -47,13 +47,6 @@ def check_batch(batch: Batch) -> bytes:
     return msgspec.msgpack.encode(facts)
 
 
-def _check_time(timestamp: str) -> None:
-    try:
-        datetime.fromisoformat(timestamp)
-    except ValueError:
-        raise Rejected(f"the statement is dated {timestamp}, which is no time") from None
-
-
 class _NotAtHand(Exception):
     """Only the process that sees every batch can tell whether a statement is missing."""
 
@@ -75,18 +68,33 @@ class _Checker:
         self.passed = _AtHand(batch.shared)
 
     def check(self, index: int, entry: bytes) -> Fact:
-        signature = None
         try:
             raw, payload, signature = split_entry(entry)
-            check_signature(raw, payload, signature, index, self._trust)
-            statement = read_own_statement(raw, payload, self._trust)
-            _check_time(statement.predicate.issued_at)
         except Rejected as error:
-            keyid = signature.keyid if signature else None
-            return Faulty(index, str(error), None if keyid in self._trust.statement_keys else keyid)
+            return Faulty(index, str(error))
+        try:
+            check_signature(raw, payload, signature, index, self._trust)
+        except Rejected as error:
+            if is_disowned(payload, signature, index, self._trust):
+                return Disowned(
+                    index, payload if isinstance(self._read(index, raw, payload), Logged) else None
+                )
+            is_known = signature.keyid in self._trust.statement_keys
+            return Faulty(index, str(error), None if is_known else signature.keyid)
+        read = self._read(index, raw, payload)
+        return (self._apply_rules(read) or Whole(index, payload)) if isinstance(read, Logged) else read
+
+    def _read(self, index: int, raw: dict[str, Any], payload: bytes) -> Logged[Any] | Faulty | Unread:
+        try:
+            statement = read_own_statement(raw, payload, self._trust)
+            datetime.fromisoformat(statement.predicate.issued_at)
+        except ValueError:
+            return Faulty(index, "the statement's date is no time")
+        except Rejected as error:
+            return Faulty(index, str(error))
         except Undecided as error:
             return Unread(index, str(error))
-        return self._apply_rules(Logged(index, statement)) or Whole(index, payload)
+        return Logged(index, statement)
 
     def _apply_rules(self, entry: Logged[Any]) -> Fact | None:
         """None leaves the statement to the main process, which also words any breach."""

@@ -6,8 +6,9 @@ from typing import Any, NoReturn
 import msgspec
 
 from attest.encoding import MAX_DEPTH, MAX_INTEGER, canonical
-from attest.envelope import PAYLOAD_TYPE, Signature, split_unverified
+from attest.envelope import PAYLOAD_TYPE, Signature, is_signed_by, split_unverified
 from attest.statement import read_statement
+from attest.trust import Trust
 from verify_cli.authenticate import Logged
 
 
@@ -43,6 +44,13 @@ def split_entry(entry: bytes) -> tuple[dict[str, Any], bytes, Signature]:
         if is_canonical and envelope.payload_type == PAYLOAD_TYPE and _is_within_limits(payload):
             return raw, payload, envelope.signatures[0]
     return split_unverified(entry)
+
+
+def is_disowned(payload: bytes, signature: Signature, index: int, trust: Trust) -> bool:
+    """Truly signed by one of the evaluator's keys, but after the trust file retires it."""
+    key = trust.statement_keys.get(signature.keyid)
+    until = key and trust.retired.get(key.public_key)
+    return bool(key and until and index >= until.size and is_signed_by(key, payload, signature))
 
 
 def reopen(index: int, payload: bytes) -> Logged[Any]:

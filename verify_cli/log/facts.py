@@ -43,11 +43,17 @@ class Whole(_Fact):
     payload: bytes
 
 
+class Disowned(_Fact):
+    """Signed by a key that had been retired: an intruder's work, if the evaluator goes on to say so."""
+
+    payload: bytes | None  # None if it cannot be read
+
+
 class Faulty(_Fact):
     """An entry that is not the evaluator's statement, as far as the trust file goes."""
 
     problem: str
-    unknown_keyid: str | None  # if the trust file lacks the key that it names
+    unknown_keyid: str | None = None  # if the trust file lacks the key that it names
 
 
 class Unread(_Fact):
@@ -56,7 +62,7 @@ class Unread(_Fact):
     problem: str
 
 
-Fact = Submitted | Evaluated | Whole | Faulty | Unread
+Fact = Submitted | Evaluated | Whole | Disowned | Faulty | Unread
 
 
 def submitted(entry: Logged[Submission]) -> Submitted:

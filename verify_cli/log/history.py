@@ -20,8 +20,18 @@ from verify_cli.authenticate import Logged
 from verify_cli.log.attempts import Attempts
 from verify_cli.log.citations import Citations
 from verify_cli.log.entries import reopen
-from verify_cli.log.facts import Evaluated, Fact, Faulty, Submitted, Unread, Whole, evaluated, submitted
-from verify_cli.log.state import BenchmarkState, FormState, State
+from verify_cli.log.facts import (
+    Disowned,
+    Evaluated,
+    Fact,
+    Faulty,
+    Submitted,
+    Unread,
+    Whole,
+    evaluated,
+    submitted,
+)
+from verify_cli.log.state import BenchmarkState, FormState, Span, State
 from verify_cli.rules import check_rules
 from verify_cli.text import counted
 
@@ -48,6 +58,8 @@ class History:
                     self._attempts.conclude(fact)
             case Whole():
                 self._add_statement(reopen(fact.index, fact.payload))
+            case Disowned():
+                self._add_disowned(fact)
             case Faulty(unknown_keyid=keyid) if keyid in self._tally.announced_keys:
                 problem = "it is signed by a key that the log announced, and that your trust file lacks"
                 self._tally.find(fact.index, problem, proved=False)
@@ -83,8 +95,23 @@ class History:
             case Evidence():
                 self._add_evidence(entry.index, said)
             case KeyChange():
-                with suppress(Malformed):
-                    self._tally.announced_keys.add(keyid_of(VerifierKey.parse(said.statement_key)))
+                self._add_key_change(said)
+
+    def _add_disowned(self, fact: Disowned) -> None:
+        """It stays in the counts, as it does for the evaluator, but withdraws and announces nothing."""
+        span = self._tally.unexplained or Span(fact.index, fact.index, 0)
+        self._tally.unexplained = Span(span.first, fact.index, span.entries + 1)
+        entry = reopen(fact.index, fact.payload) if fact.payload else None
+        if entry and not isinstance(entry.predicate, KeyChange | Retraction):
+            self._add_statement(entry)
+
+    def _add_key_change(self, said: KeyChange) -> None:
+        tally = self._tally
+        with suppress(Malformed):
+            tally.announced_keys.add(keyid_of(VerifierKey.parse(said.statement_key)))
+        if said.stolen and tally.unexplained:
+            tally.disowned.append(tally.unexplained)
+            tally.unexplained = None
 
     def _add_benchmark(self, entry: Logged[Benchmark]) -> None:
         definition = entry.predicate.definition

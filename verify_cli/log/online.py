@@ -16,6 +16,7 @@ from ledger.policy import Policy
 from ledger.tiles import TILE_WIDTH, TileReader
 from verify_cli.authenticate import Authentic, check_signature, open_own_checkpoint, read_own_statement
 from verify_cli.case import Case
+from verify_cli.log.entries import is_disowned
 from verify_cli.log.memory import Memory
 from verify_cli.log.source import Source, check_retirements
 from verify_cli.report import Sequel
@@ -91,7 +92,7 @@ class _LiveLog:
             raise Undecided(f"the live log is of no use, or your trust file is old: {error}") from None
         self.size = self._unread = self._checkpoint.size  # the entries below `_unread` have not been read
         self._tiles = TileReader(source.fetch, self._checkpoint)
-        self._retractions: dict[str | None, tuple[int, bytes]] = {}
+        self._retractions: dict[str | None, list[tuple[int, bytes]]] = defaultdict(list)
         self._attempts: dict[tuple[str | None, str | None], list[int]] = defaultdict(list)
 
     def check_no_fork(self, records: Checkpoint) -> None:
@@ -126,17 +127,18 @@ class _LiveLog:
             self._unread = bundle.start
 
     def retraction(self, statement_id: str) -> Retraction | None:
-        if not (found := self._retractions.get(statement_id)):
-            return None
-        index, entry = found
-        try:
-            raw, payload, signature = split_unverified(entry)
-            check_signature(raw, payload, signature, index, self._trust)
-            retraction = read_own_statement(raw, payload, self._trust).predicate
-        except AttestError as error:
-            raise Undecided(f"log entry {index} seems to retract this record, but {error}") from None
-        assert isinstance(retraction, Retraction), "only that kind is noted down"
-        return retraction
+        for index, entry in sorted(self._retractions.get(statement_id, ())):
+            try:
+                raw, payload, signature = split_unverified(entry)
+                if is_disowned(payload, signature, index, self._trust):
+                    continue
+                check_signature(raw, payload, signature, index, self._trust)
+                retraction = read_own_statement(raw, payload, self._trust).predicate
+            except AttestError as error:
+                raise Undecided(f"log entry {index} seems to retract this record, but {error}") from None
+            assert isinstance(retraction, Retraction), "only that kind is noted down"
+            return retraction
+        return None
 
     def later_attempts(self, case: Case) -> int:
         submission = case.submission.predicate
@@ -149,7 +151,7 @@ class _LiveLog:
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             return  # neither a retraction nor a submission; `verify log` reports it
         if statement.predicate_type.startswith("urn:evalrecord:retraction:"):
-            self._retractions[statement.predicate.about] = index, entry
+            self._retractions[statement.predicate.about].append((index, entry))
         elif statement.predicate_type.startswith("urn:evalrecord:submission:"):
             self._attempts[statement.predicate.benchmark, statement.predicate.submitter].append(index)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from verify_cli.log.attempts import posix_time
-from verify_cli.log.state import MAX_LISTED, BenchmarkState, Counts, Finding, State, Tally
+from verify_cli.log.state import MAX_LISTED, BenchmarkState, Counts, Finding, Span, State, Tally
 from verify_cli.text import counted, duration
 from verify_cli.verification import Verdict
 
@@ -59,6 +59,7 @@ class Report(Struct, kw_only=True):
     breaches: int = 0
     doubts: int = 0
     findings: list[Finding] = []
+    disowned: list[Span] = []
     benchmarks: list[BenchmarkSummary] = []
     pending: list[Pending] = []
     evidence: list[str] = []  # a folder for each fork or rollback ever seen
@@ -66,7 +67,11 @@ class Report(Struct, kw_only=True):
 
 def summarise(report: Report, state: State, now: float) -> None:
     tally = state.tally
-    report.checked = tally.size
+    report.checked, report.disowned = tally.size, tally.disowned
+    if span := tally.unexplained:  # not kept among the findings, since a later entry may explain it
+        problem = f"it is signed by a key that had been retired ({_entries(span.entries)} in all)"
+        report.findings = [*report.findings, Finding(span.first, problem, proved=True)]
+        report.breaches += 1
     open_runs = Counter(dict(state.rows(_OPEN_RUNS)))
     report.benchmarks = [_summary(id_, each, tally, open_runs) for id_, each in tally.benchmarks.items()]
     report.pending = list(_pending(state, now)) if open_runs else []
@@ -107,6 +112,14 @@ def sections(report: Report) -> Iterator[tuple[str, list[tuple[str, str]]]]:
             (f"entry {each.index}", each.problem) for each in report.findings if each.proved == proved
         ]:
             yield heading, _shortened(rows, total)
+    if report.disowned:
+        yield (
+            "Disowned after a theft of keys: counted below, but held to no rule",
+            [
+                (f"entry {span.first}", f"to entry {span.last}: {_entries(span.entries)}")
+                for span in report.disowned
+            ],
+        )
     if report.evidence:
         yield "Forks and rollbacks that you have seen", [("evidence", folder) for folder in report.evidence]
     for benchmark in report.benchmarks:
@@ -149,6 +162,10 @@ def _log_rows(report: Report) -> Iterator[tuple[str, str]]:
     else:
         yield "Witnesses", "none of yours (--policy), so others may be shown another log"
     yield "Not shown", "that any score is true, or that every run was logged"
+
+
+def _entries(number: int) -> str:
+    return "1 entry" if number == 1 else f"{number:,} entries"
 
 
 def _shortened(rows: list[tuple[str, str]], total: int) -> list[tuple[str, str]]:

@@ -49,6 +49,14 @@ class Finding(Struct, frozen=True):
     proved: bool  # if not, this verifier or the trust file is too old to tell
 
 
+class Span(Struct):
+    """Some of the entries from `first` to `last`."""
+
+    first: int
+    last: int
+    entries: int
+
+
 class Counts(Struct):
     submitters: int = 0
     submissions: int = 0
@@ -94,6 +102,8 @@ class Tally(Struct):
     titles: set[str] = set()
     announced_keys: set[str] = set()
     findings: list[Finding] = []
+    disowned: list[Span] = []  # signed by retired keys, and followed by the announcement of a theft
+    unexplained: Span | None = None  # the same, with no such announcement yet
     breaches: int = 0
     doubts: int = 0
 
@@ -106,7 +116,8 @@ class Tally(Struct):
 
     def breach(self, index: int, problem: str) -> None:
         """What seems to break a rule may be explained by an entry that could not be read."""
-        self.find(index, problem, proved=not self.doubts)
+        if not (self.unexplained and self.unexplained.last == index):  # an intruder keeps no rules
+            self.find(index, problem, proved=not self.doubts)
 
 
 class State:

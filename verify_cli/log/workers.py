@@ -1,5 +1,6 @@
 """Checking batches in other processes, a few ahead of the one in hand, so that memory stays flat."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -44,13 +45,14 @@ def check_in_order(batches: Iterator[Batch], jobs: int) -> Generator[bytes, None
 def _pool(jobs: int) -> ProcessPoolExecutor | None:
     # Spawned on every system: a fork would copy the open database and any download's thread.
     try:
-        return ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), initializer=_follow_parent)
+        return ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), initializer=_start_worker)
     except (OSError, NotImplementedError):
         return None  # some containers have no semaphores
 
 
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+def _start_worker() -> None:
+    gc.set_threshold(50_000)  # decoding makes many objects, and no cycles
+    # Leave Ctrl-C to the parent, and end with it even if it is killed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_after_parent, daemon=True).start()
 

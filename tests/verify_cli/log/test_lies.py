@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from attest.encoding import pretty
 from attest.envelope import log_entry
 from attest.predicates.benchmark import Policy
-from attest.predicates.standing import KeyChange
+from attest.predicates.standing import KeyChange, Retraction
 from attest.trust import ListedKey, Until
 from ledger.encoding import b64decode, b64encode
 from ledger.merkle import check_consistency
@@ -183,6 +183,31 @@ def test_a_new_key_is_undecided_until_trusted_and_the_old_one_then_signs_nothing
     log.statement_key = old_key
     log.submission(form)
     assert "had been retired" in log.audit().expect(1).json["reason"]
+
+
+def test_an_intruders_entries_pass_only_once_a_trusted_key_announces_the_theft(log, form):
+    record = log.folder.with_name("record.json")
+    record.write_bytes(log.record(honest := log.attempt(form)))
+    stolen_key, trust = log.statement_key, rotate(log)
+    log.trust_path.write_bytes(trust)
+    new_key, log.statement_key = log.statement_key, stolen_key
+    theft = {"statement_key": str(new_key.verifier), "log_key": None, "stolen": True}
+    log.submission(form, "intruder", attempt=7)
+    log.say(Retraction, about=honest.id, reason="spite")
+    log.say(KeyChange, **theft)
+    assert "3 entries in all" in log.audit().expect(1).json["reason"]
+
+    log.statement_key = new_key
+    log.say(KeyChange, issued_at="2026-02-01T00:00:00Z", **theft)
+    report = log.audit().expect(0).json
+    assert (
+        report["disowned"] == [{"first": 5, "last": 7, "entries": 3}] and "except for 3" in report["reason"]
+    )
+    assert (report["benchmarks"][0]["submissions"], report["benchmarks"][0]["retracted"]) == (2, 0)
+    verify(record, "--trust", log.trust_path, "--online", log.folder).expect(0)
+    log.say(Retraction, about=honest.id, reason="wrong labels")
+    log.audit().expect(0)
+    verify(record, "--trust", log.trust_path, "--online", log.folder).expect(1)
 
 
 def test_a_thiefs_branch_misses_the_point_at_which_the_key_was_retired(log, form):

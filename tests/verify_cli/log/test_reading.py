@@ -5,7 +5,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import zipapp
 from http.server import SimpleHTTPRequestHandler
 
 import pytest
@@ -15,10 +14,10 @@ from hypothesis import strategies as st
 from attest.envelope import Signature, log_entry, split_unverified
 from attest.errors import Rejected
 from attest.predicates.standing import Retraction
-from tests.needs import ROOT
 from tests.perf.bench_log_audit import publish
 from tests.verify_cli.log.lying import serving
 from tests.world import verify
+from tools.build_verifier import build
 from verify_cli.log import audit, state
 from verify_cli.log.entries import split_entry
 from verify_cli.log.memory import Memory
@@ -85,12 +84,7 @@ def test_an_interrupted_audit_goes_on_from_its_last_save(busy, tmp_path, monkeyp
 
 
 def test_a_zipapp_audits_in_several_processes(busy, tmp_path):
-    for package in ("attest", "ledger", "verify_cli"):
-        shutil.copytree(
-            ROOT / package, tmp_path / "app" / package, ignore=shutil.ignore_patterns("__pycache__")
-        )
-    shutil.copy(ROOT / "verify_cli/__main__.py", tmp_path / "app")
-    zipapp.create_archive(tmp_path / "app", tmp_path / "verify.pyz")
+    build(tmp_path / "verify.pyz")
     command = [sys.executable, "-X", "importtime", "verify.pyz", "log", busy, "--trust", busy / "trust.json"]
     done = subprocess.run([*command, "--json", "--jobs", "2"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
