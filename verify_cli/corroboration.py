@@ -7,7 +7,7 @@ from math import ceil
 from attest.bound import CONFIDENCE, detectable_inflation
 from attest.errors import Rejected
 from attest.predicates.audits import Demand, SpotCheck
-from attest.selection import SUMMED_METRICS
+from attest.selection import MIN_UNGUESSABLE_CHARACTERS, SUMMED_METRICS
 from verify_cli.case import Case
 from verify_cli.report import Corroboration, TrustLine
 from verify_cli.second_opinions import Opinion
@@ -91,6 +91,20 @@ def bound_in_words(checked: int, size: int) -> str:
     )
 
 
+def sample_in_words(case: Case, auditor: str, demand: Demand, check: SpotCheck) -> str:
+    """The bound after a clean spot check, with all that limits it."""
+    headline = case.definition.metrics[0].name
+    bound = bound_in_words(demand.count, case.form.predicate.items)
+    words = f"{auditor} regraded a sample of its own drawing, which bounds {headline} alone; {bound}."
+    if check.different_predictions is None:
+        words += " The commit was not run, so that covers misgrading and not invented answers."
+    if len(demand.nonce) < MIN_UNGUESSABLE_CHARACTERS:
+        words += " The nonce is short: the bound is void if the evaluator foresaw it."
+    if check.number > 1:
+        words += f" This was opening {check.number:,} of the record, and each is a new draw."
+    return words
+
+
 def _found(check: SpotCheck) -> str:
     if check.wrong_paths:
         return f"has proof that the record is false: it does not commit to {check.wrong_paths:,} of them"
@@ -124,7 +138,9 @@ def _after_rerun(case: Case, opinion: Opinion) -> Iterator[TrustLine]:
     yield _line(
         "execution", f"{auditor} ran this commit on all {counted(claimed.items, 'item')}, and agrees."
     )
-    yield _line("isolation", f"{auditor} got this score with no network, and no label in reach of the run.")
+    yield _line(
+        "isolation", f"{auditor} got this score with no network, and the committed labels out of reach."
+    )
     if rerun.regenerated and case.form.predicate.origin == "generated":
         detail = f"{auditor} regenerated the items from a seed that depends on this commit"
         yield _line("contamination", f"{detail}; their pattern may have been trained on.")
@@ -133,9 +149,7 @@ def _after_rerun(case: Case, opinion: Opinion) -> Iterator[TrustLine]:
 def _after_spot_check(case: Case, opinion: Opinion) -> Iterator[TrustLine]:
     auditor, demand, check = opinion.auditor, opinion.demand, opinion.spot_check
     assert demand and check
-    bound = bound_in_words(demand.count, case.form.predicate.items)
-    repeat = f" This was opening {check.number:,} of the record." if check.number > 1 else ""
-    yield _line("grading", f"{auditor} drew and regraded a sample. {bound[0].upper()}{bound[1:]}.{repeat}")
+    yield _line("grading", sample_in_words(case, auditor, demand, check))
     if check.different_predictions is not None:
         detail = f"{auditor} ran this commit on {counted(demand.count, 'sampled item')} only: same answers."
         yield TrustLine("execution", "corroborated", detail, "a full re-run")

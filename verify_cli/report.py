@@ -207,7 +207,8 @@ def _adaptivity(case: Case) -> TrustLine:
     if before := case.evaluation.predicate.opened:
         parts.append(f"spot checks had revealed {counted(before, 'item')} before the run")
     if opening := case.latest(Opening):
-        parts.append(f"opened {counted(opening.number, 'time')} since, making {opening.spent:,} revealed")
+        checks = counted(opening.number, "spot check")
+        parts.append(f"after {checks} of this record, {counted(opening.spent, 'item')} had been revealed")
     remedy = None if is_fresh else "a budget" if policy.budget is None else "a fresh form"
     return TrustLine("adaptivity", "trusted", "; ".join(parts) + ".", remedy)
 

@@ -9,6 +9,7 @@ import typer
 
 from attest.errors import AttestError
 from attest.predicates.audits import MAX_NONCE_CHARACTERS, MAX_OPENED_ITEMS, Demand, Finding
+from attest.selection import MIN_UNGUESSABLE_CHARACTERS, opening_cap
 from evaluator.cli.common import HomeOption, JsonOption, RecordOutput, check_writable, open_home
 from evaluator.cli.requests import EnvironmentOption, ModelOption
 from evaluator.cli.terminal import TerminalProgress, note, say, say_json
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from verify_cli.case import Case
 
 DEFAULT_COUNT = 59  # the fewest that catch an inflation of 5 points with 95% probability, on any form
-MIN_UNGUESSABLE_CHARACTERS = 16
 EXIT_CODES: dict[Finding, int] = {"agrees": 0, "refutes": 1, "disagrees": 3, "unanswered": 3}
 
 commands = typer.Typer()
@@ -45,7 +45,6 @@ def demand(
     as_json: JsonOption = False,
 ) -> None:
     """Draw a nonce for a spot check, and say what it could show. Signs nothing, and needs no home."""
-    from attest.selection import opening_cap
     from evaluator.auditing.audited import read_audited
     from verify_cli.corroboration import bound_in_words, weakness_of_sample
     from verify_cli.trust_store import load_trusted
@@ -64,8 +63,12 @@ def demand(
         return say_json({"nonce": nonce, "count": count, "command": command, "worth": worth})
     say("Ask the evaluator to run this, and to send you the file:")
     say(f"  {command}")
-    say(f"If all is well: {worth}. Check the answer with")
-    return say(f"  evaluator reproduce {shlex.quote(record)} REPO --opening opening.json --nonce {nonce}")
+    check = f"evaluator reproduce {shlex.quote(record)}"
+    say("Check the answer with")
+    say(f"  {check} REPO --opening opening.json --nonce {nonce} --count {count}")
+    say("If none comes, send no other nonce, which would give a liar a second draw, but log that with")
+    say(f"  {check} --unanswered --nonce {nonce} --count {count}")
+    return say(f"At best: {worth}.")
 
 
 @commands.command("open")
@@ -126,9 +129,7 @@ def hand_over_command(
 @commands.command()
 def reproduce(
     record: TheirRecord,
-    repo: Annotated[
-        str | None, typer.Argument(metavar="[REPO]", help="A repository with its commit.")
-    ] = None,
+    repo: Annotated[str | None, typer.Argument(metavar="REPO", help="A repository with its commit.")] = None,
     items: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Re-run on the benchmark's folder, or on a hand-over.")
     ] = None,
@@ -198,7 +199,7 @@ def reproduce(
 def _hand_in(home: "Home", case: "Case", checked: "Checked", output: Path, *, as_json: bool) -> None:
     from evaluator.auditing.findings import log_findings
     from evaluator.records import issue_record
-    from verify_cli.corroboration import bound_in_words, in_words, weakness_of_sample
+    from verify_cli.corroboration import in_words, sample_in_words, weakness_of_sample
     from verify_cli.second_opinions import Opinion
 
     statement = log_findings(home, case, checked)
@@ -214,10 +215,11 @@ def _hand_in(home: "Home", case: "Case", checked: "Checked", output: Path, *, as
         said.spot_check,
     )
     reason = f"{home.name} {in_words(opinion)}"
-    if said.demand and said.finding == "agrees" and not said.unresolved:
-        weakness = weakness_of_sample(case, said.demand.count)
-        bound = bound_in_words(said.demand.count, case.form.predicate.items)
-        reason += f", but {weakness}" if weakness else f" ({bound})"
+    if said.demand and said.spot_check and said.finding == "agrees" and not said.unresolved:
+        if weakness := weakness_of_sample(case, said.demand.count):
+            reason += f", but {weakness}"
+        else:
+            reason = sample_in_words(case, home.name, said.demand, said.spot_check)
     for line in (*checked.differences[1:], *checked.details):
         note(line)
     if as_json:
