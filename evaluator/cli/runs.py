@@ -1,7 +1,6 @@
 """`evaluator run` and `try`."""
 
 import codecs
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -27,6 +26,7 @@ from evaluator.cli.requests import (
     ModelOption,
     PathOption,
     RepoArgument,
+    cache_folder,
     parse_claims,
     parse_command,
 )
@@ -95,10 +95,8 @@ def try_command(
     progress = TerminalProgress(live=False)
     environments = {"local": environment} if environment else {}
     request = Request(repo, commit, path, parse_command(command), model, next(iter(environments), None))
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evalrecord"
-    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
     benchmark = with_trial_items(load_benchmark(folder, progress), progress)
-    trial = try_out(benchmark, request, Store(cache), environments, progress, _echo())
+    trial = try_out(benchmark, request, Store(cache_folder()), environments, progress, _echo())
 
     judgement, source = trial.judgement, trial.candidate.source
     results = judgement.scored.results if judgement.scored else None

@@ -14,7 +14,7 @@ from evaluator.benchmark.registry import forms_of, log_form
 from evaluator.errors import Refusal
 from evaluator.holdout.reruns import open_due_runs
 from evaluator.holdout.tables import SpareFormRow, SupplyRow
-from evaluator.home import Writer
+from evaluator.home import Home, Writer
 from evaluator.home.evidence import evidence_about
 from evaluator.home.tables import FormRow, RunRow, StatementRow, SubmissionRow
 from evaluator.progress import Progress
@@ -36,7 +36,9 @@ def check_open(writer: Writer, benchmark: Statement[Benchmark]) -> None:
         raise Refusal(f"{benchmark.predicate.definition.title} is frozen: its submissions have closed.")
 
 
-def serving_form(writer: Writer, benchmark: Statement[Benchmark], progress: Progress) -> FormRow | None:
+def serving_form(
+    home: Home, writer: Writer, benchmark: Statement[Benchmark], progress: Progress
+) -> FormRow | None:
     """The form for one more submission, which may be the bank's next. None if it must wait for one."""
     session, definition = writer.session, benchmark.predicate.definition
     form = next(reversed(forms_of(session, benchmark.id)), None)
@@ -49,7 +51,7 @@ def serving_form(writer: Writer, benchmark: Statement[Benchmark], progress: Prog
             return None  # a form is sure to come
         if form is None:
             raise Refusal(f"{spent}, and no other is ready. The operator can add one with `benchmark renew`.")
-        due = open_due_runs(session, definition, form)
+        due = open_due_runs(home, session, definition, form)
         queued = f" It has {counted(due, 're-run')} queued, for the service or `evaluator benchmark rerun`."
         progress.warn(f"{spent}, so form {form.number} takes over.{queued if due else ''}")
     warn_of_low_bank(session, benchmark, progress)

@@ -10,14 +10,12 @@ from typing import Literal
 Scores = Sequence[Fraction | int]  # one an item
 
 
-def is_step(scores: Scores, standing: Scores | None, direction: Literal["higher", "lower"]) -> bool:
+def is_step(scores: Scores, standing: Scores, direction: Literal["higher", "lower"]) -> bool:
     """Whether the mean of `scores` beats the standing one by more than a standard error of the difference.
 
     With gains g per item, that is sum(g) > 0 and sum(g)^2 > sum(g^2). A gain on one item alone is an
     exact tie, which floating point would sometimes let through.
     """
-    if standing is None:
-        return True
     # The test is blind to scale, and integers add many times faster than fractions.
     scale = lcm(*set(map(attrgetter("denominator"), chain(scores, standing))))
     gains = list(starmap(sub, zip(_scaled(scores, scale), _scaled(standing, scale), strict=True)))

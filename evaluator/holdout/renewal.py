@@ -196,5 +196,5 @@ class _Renewal:
         refuse_open_runs(self.benchmark, unfinished_runs(session, benchmark, only_due=not self.frozen))
 
     def _open(self, writer: Writer, form: FormRow) -> Renewed:
-        open_due_runs(writer.session, self.benchmark.predicate.definition, form)
+        open_due_runs(self.home, writer.session, self.benchmark.predicate.definition, form)
         return Renewed(form.id, is_new=True)

@@ -1,7 +1,8 @@
 """The end of a round: submissions close, withheld results open, and a form's secret is given up."""
 
 import msgspec
-from sqlmodel import Session, col, select
+from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from attest.commitments import commit_to_findings
 from attest.predicates.benchmark import Benchmark, Form
@@ -54,13 +55,23 @@ def release(home: Home, benchmark: Statement[Benchmark], progress: Progress) -> 
     if not forms or (definition.forms.generator and all(form.origin != "generated" for form in forms)):
         progress.warn("The final form has not run. After `evaluator benchmark renew`, release again.")
 
+    if definition.policy.disclosure == "exact":
+        return []
+
     released: list[str] = []
-    while definition.policy.disclosure != "exact":
+    openable = _withheld(benchmark.id).where(col(RunRow.secret).is_not(None)).limit(_RELEASES_PER_TRANSACTION)
+    while True:
         with home.writing() as writer:
-            batch = _withheld(writer.session, benchmark.id)
+            batch = writer.session.exec(openable).all()
             released += [_release_one(home, writer, run, frozen) for run in batch]
         if not batch:
             break
+    with home.reading() as session:
+        if lost := session.exec(_withheld(benchmark.id).where(col(RunRow.secret).is_(None))).all():
+            progress.warn(
+                f"{counted(len(lost), 'result')} can never be opened: "
+                "the secrets were lost with the home that this one was restored for."
+            )
     return released
 
 
@@ -99,17 +110,16 @@ def find_form(home: Home, benchmark: Statement[Benchmark], number: int | None) -
     return meant[0]
 
 
-def _withheld(session: Session, benchmark: str) -> list[RunRow]:
+def _withheld(benchmark: str) -> SelectOfScalar[RunRow]:
     is_released = select(StatementRow).where(
         StatementRow.about == RunRow.evaluation, StatementRow.kind == Release.kind
     )
-    query = (
+    return (
         select(RunRow)
         .join(FormRow, col(FormRow.id) == RunRow.form)
         .where(FormRow.benchmark == benchmark, RunRow.outcome != "aborted", ~is_released.exists())
         .order_by(col(RunRow.position))
     )
-    return list(session.exec(query.limit(_RELEASES_PER_TRANSACTION)))
 
 
 def _release_one(home: Home, writer: Writer, run: RunRow, frozen: str) -> str:

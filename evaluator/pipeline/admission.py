@@ -94,7 +94,7 @@ def admit(
             if admitted is None:
                 check_open(writer, benchmark)
                 check_budget(writer, benchmark, attempt.submitter)
-                form = serving_form(writer, benchmark, progress)
+                form = serving_form(home, writer, benchmark, progress)
                 submission = _log_submission(writer, benchmark.id, form, candidate, attempt, recipe)
                 admitted = Admitted(submission, RunKey(submission, form.id) if form else None, is_new=True)
             if admitted.is_new and admitted.run:

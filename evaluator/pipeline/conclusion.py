@@ -110,12 +110,13 @@ def _climb(home: Home, writer: Writer, run: Run, transcript_blob: str | None) ->
         .where(RunRow.form == run.form.id, col(RunRow.published))
     )
     standing = writer.session.exec(steps.order_by(col(RunRow.position).desc()).limit(1)).first()
-    if transcript_blob:
-        to_beat = (
-            read_scores(home.store, standing.transcript_blob)
-            if standing and standing.transcript_blob
-            else None
+    if standing is None:
+        return transcript_blob is not None, None
+    # A step whose transcript was lost with a home cannot be compared with, so it stands.
+    if transcript_blob and standing.transcript_blob:
+        scores, to_beat = (
+            read_scores(home.store, blob) for blob in (transcript_blob, standing.transcript_blob)
         )
-        if is_step(read_scores(home.store, transcript_blob), to_beat, run.definition.metrics[0].direction):
+        if is_step(scores, to_beat, run.definition.metrics[0].direction):
             return True, None
-    return False, standing.evaluation if standing else None
+    return False, standing.evaluation

@@ -23,14 +23,14 @@ done
 # Submissions close. Only then is the final form made, and each team's best entry runs on it.
 evaluator benchmark freeze brackets
 beacon=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n') # a real round takes a public value
-evaluator benchmark renew brackets --beacon "$beacon"
+evaluator benchmark renew brackets --beacon "$beacon" >final-runs.txt
 
 # All that was withheld is opened, and anyone may now check the final form.
 evaluator benchmark release brackets
 evaluator benchmark retire brackets --form 2 -o final-items.jsonl
 for team in honest memoriser; do
-    final=$(evaluator list brackets --submitter $team | tail -n 1 | cut -d ' ' -f 1)
+    final=$(awk -v team=$team '$3 == team { print $1 }' final-runs.txt)
     evaluator record "$final" -o $team-final.json
 done
 verify honest-final.json memoriser-final.json --trust home/trust.json
-evaluator list brackets
+cat final-runs.txt

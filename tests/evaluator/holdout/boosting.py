@@ -29,7 +29,9 @@ class Board:
 
     def submit(self, guesses):
         scores = (guesses == self._labels).astype(int)
-        stepped = self._policy.disclosure == "ladder" and is_step(scores.tolist(), self._standing, "higher")
+        stepped = self._policy.disclosure == "ladder" and (
+            self._standing is None or is_step(scores.tolist(), self._standing, "higher")
+        )
         if stepped:
             self._standing = scores.tolist()
         value = decimal_text(Fraction(int(scores.sum()), ITEMS), self._policy.decimals)

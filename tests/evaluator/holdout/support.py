@@ -60,6 +60,12 @@ def runs_on(world, form):
     ]
 
 
+def audit(world):
+    """The log keeps every rule that a stranger can check."""
+    world.evaluator("export", world.folder / "public").expect(0)
+    world.verify("log", world.folder / "public").expect(0)
+
+
 def refreshed(world, statement_id):
     """What a stranger makes of a fresh copy of the record."""
     world.evaluator("record", statement_id, "-o", world.record).expect(0)

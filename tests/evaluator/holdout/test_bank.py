@@ -4,7 +4,7 @@ from random import Random
 from attest.items import Item
 from evaluator.holdout.bank import draw_forms
 from evaluator.pipeline.runs import open_runs
-from tests.evaluator.holdout.support import bank_folder, benchmark, items_file, runs_on
+from tests.evaluator.holdout.support import audit, bank_folder, benchmark, items_file, runs_on
 from tests.repos import write
 
 
@@ -68,6 +68,7 @@ def test_a_bank_rotates_at_the_cap_warns_and_runs_out(world):
     assert "no other is ready" in submit("c").expect(2).err
     assert "Already logged" in world.evaluator("benchmark", "add", folder).expect(0).out
     assert world.log_size == size
+    audit(world)
 
 
 def test_a_bank_that_misses_the_blueprint_or_has_changed_is_refused(world):

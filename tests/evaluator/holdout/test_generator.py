@@ -9,7 +9,14 @@ from evaluator.benchmark.folder import load_benchmark
 from evaluator.errors import Refusal
 from evaluator.holdout.generator import regenerate
 from evaluator.progress import Progress
-from tests.evaluator.holdout.support import GENERATOR, benchmark, generator_folder, runs_on, without_items
+from tests.evaluator.holdout.support import (
+    GENERATOR,
+    audit,
+    benchmark,
+    generator_folder,
+    runs_on,
+    without_items,
+)
 from tests.repos import write
 
 
@@ -31,6 +38,7 @@ def test_the_form_is_made_once_after_the_freeze_and_anyone_can_make_it_again(wor
     form_id = benchmark(world, "renew", "--beacon", "7", "--json").expect(0).json["id"]
     assert runs_on(world, 2) == [("operator", 1, "1.0000")]
     assert "runs once" in benchmark(world, "renew", "--beacon", "8").expect(2).err
+    audit(world)
 
     retired, form = retirement(world, 2), world.home.statement(form_id, Form).predicate
     logged = world.home.statement(form.benchmark, Benchmark).predicate.definition.forms.generator

@@ -3,10 +3,12 @@ from random import Random
 from statistics import mean, variance
 
 import pytest
+from sqlmodel import select
 
 from evaluator.holdout.ladder import is_step
+from evaluator.home.tables import RunRow
 from tests.evaluator.holdout import boosting
-from tests.evaluator.holdout.support import right_on
+from tests.evaluator.holdout.support import audit, benchmark, right_on
 
 
 @pytest.mark.parametrize(
@@ -57,3 +59,17 @@ def test_each_submitter_climbs_a_ladder_of_their_own(world):
     second = world.run(right_on(world, range(12))).expect(0).json
     world.run(world.repository("raise SystemExit(1)")).expect(4)
     assert (world.predicates()[0]["standing"], world.predicates()[0]["failure"]) == (second["id"], None)
+    audit(world)
+
+
+def test_a_step_whose_secrets_were_lost_stands_and_holds_up_no_release(world):
+    world.add(more='[policy]\ndisclosure = "ladder"')
+    world.run(right_on(world, range(10))).expect(0)
+    with world.home.writing() as writer:  # as after `resume --catch-up`
+        run = writer.session.exec(select(RunRow)).one()
+        run.secret = run.findings = run.transcript_blob = None
+    worse = world.run(right_on(world, range(5))).expect(4).json["id"]
+    benchmark(world, "freeze").expect(0)
+    released = benchmark(world, "release", "--json")
+    assert released.json["released"] == [worse]
+    assert "1 result can never be opened" in released.err

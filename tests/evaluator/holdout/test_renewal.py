@@ -8,6 +8,7 @@ import pytest
 
 from evaluator.pipeline.runs import open_runs
 from tests.evaluator.holdout.support import (
+    audit,
     benchmark,
     items_file,
     refreshed,
@@ -27,6 +28,7 @@ def test_the_logged_rule_chooses_what_runs_again(world, rule, attempts):
     assert runs_on(world, 2) == [("operator", attempt, "1.0000") for attempt in attempts]
     for run in renewed["runs"]:
         refreshed(world, run["id"]).expect(0)
+    audit(world)
 
 
 def test_submissions_wait_for_items_that_are_collected_after_the_freeze(world):
@@ -47,6 +49,7 @@ def test_submissions_wait_for_items_that_are_collected_after_the_freeze(world):
     size = world.log_size
     assert "Already logged" in benchmark(world, "renew", "--items", fresh).expect(0).out
     assert world.log_size == size
+    audit(world)
 
 
 @pytest.mark.parametrize(
