@@ -24,7 +24,7 @@ from evaluator.grading.code.workers import Process, Worker
 from evaluator.grading.equipment import Equipment
 from evaluator.reading.wording import quoted
 
-MAX_CORES = 64
+MAX_CORES = 32  # each takes about 25 of our file descriptors, of the usual 1,024
 MIN_SAMPLES_A_CORE = 8  # fewer do not repay the start of two more sandboxes
 LOOK_SECONDS = 0.05
 _INTERRUPTED = (-signal.SIGSYS, -signal.SIGKILL)  # by our filter; by the kernel, for want of memory

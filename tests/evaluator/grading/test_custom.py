@@ -10,6 +10,7 @@ from evaluator.grading import Equipment, grade, store_grader
 from evaluator.progress import Progress
 from evaluator.store import Store
 from tests.evaluator.grading.coding import CUSTOM, custom_folder, grading_program
+from tests.needs import ROOT
 from tests.world import predictor
 
 
@@ -92,6 +93,12 @@ def test_output_that_breaks_the_protocol_is_never_a_score(world, sandbox, lines,
     with pytest.raises(EvaluatorFault) as fault:
         graded(world, sandbox, program if lines else "")
     assert fault.value.code == "grader" and message in str(fault.value)
+
+
+def test_the_manuals_grader_works(world, sandbox):
+    program = (ROOT / "docs/custom-graders.md").read_text().split("```python")[1].split("```")[0]
+    found = graded(world, sandbox, program, [("0!",), ("?",)])
+    assert (found.right, found.missing) == ([1, 0], 1)
 
 
 def test_it_has_a_time_limit(world, sandbox):

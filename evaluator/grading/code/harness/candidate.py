@@ -18,7 +18,7 @@ def run(task: dict[str, Any], evaluator: Link, tests: Link) -> None:
     module = sys.modules[MODULE] = ModuleType(MODULE)
     try:
         exec(compile(task["program"], "<solution>", "exec", dont_inherit=True), vars(module))
-        function = vars(module)[task["entry_point"]]
+        function = getattr(module, task["entry_point"])
         while True:
             tests.send(_answer(function, tests.receive(sys.maxsize)))
     except BaseException as error:
