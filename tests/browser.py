@@ -1,6 +1,6 @@
 """Headless Chromium, and folders served to it on loopback.
 
-from tests.browser import browser, page  # noqa: F401
+The fixtures are in reach of every test:
 
 def test_the_title(page, tmp_path):
     with serving(tmp_path) as url:

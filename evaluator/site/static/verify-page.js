@@ -17,7 +17,7 @@
   function facts({ caption, results, commit, evaluator, fingerprint, logSize, id }, whoseKeys) {
     const { low, high } = results?.metrics[0] ?? {};
     const rows = {
-      Model: caption?.model,
+      "Model, as named": caption?.model,
       Benchmark: caption?.label,
       Result: caption?.message,
       "95% interval": low && high && `${low} to ${high}`,
@@ -32,7 +32,7 @@
 
   function report(file, { verdict, label, reason, record }, whoseKeys) {
     const heading = element("h2", `${label[0].toUpperCase()}${label.slice(1)}: `, element("bdi", file.name));
-    const section = element("section", heading, element("p", `${reason}.`));
+    const section = element("section", heading, element("p", `${record ? "" : "Reason: "}${reason}.`));
     if (record) section.append(facts(record, whoseKeys), element("p", LIMITS));
     section.className = "verdict";
     section.dataset.verdict = verdict;
@@ -58,6 +58,8 @@
 
   const carriesFiles = (event) => event.dataTransfer?.types.includes("Files");
 
+  // Choosing the same file again is no change, though it may have been edited since its verdict.
+  filesInput.addEventListener("click", () => { filesInput.value = ""; });
   filesInput.addEventListener("change", () => choose(filesInput.files));
   trustInput.addEventListener("change", check);
   form.addEventListener("submit", (event) => event.preventDefault());
