@@ -52,6 +52,8 @@ def _home(path: Path, sandbox: Sandbox | None) -> Diagnosis:
             sandbox.probe(home.secrets, [home.path])
     except (Refusal, EvaluatorFault, LedgerError, OSError) as error:
         return Diagnosis("home", False, str(error).rstrip("."), "")
+    if reason := home.guard.reason:
+        return Diagnosis("home", False, f"it signs nothing: {reason}", "run `evaluator resume`")
     if home.path.stat().st_mode & 0o077:
         return Diagnosis("home", False, "other users can read it", f"run `chmod 700 {home.path}`")
     return Diagnosis("home", True, f"{home.name} in {home.path}, with {size:,} log entries", "")

@@ -1,5 +1,6 @@
 """The `evaluator` command. Each module here holds a few commands, and imports their work when it is due."""
 
+import io
 import os
 import signal
 import sys
@@ -59,6 +60,8 @@ def _options(
 def main(argv: list[str] | None = None) -> None:
     # So that a stopped evaluator ends its sandbox and closes its run, as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may hold any character
     try:
         app(argv, prog_name="evaluator")
     except (Refusal, EvaluatorFault, AttestError, LedgerError) as error:
