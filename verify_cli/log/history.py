@@ -5,7 +5,7 @@ from typing import Any
 
 from attest.envelope import keyid_of
 from attest.errors import Rejected
-from attest.predicates.audits import Opening
+from attest.predicates.audits import Opening, Reproduction
 from attest.predicates.base import Evidence
 from attest.predicates.benchmark import Benchmark, Form
 from attest.predicates.evaluation import Evaluation
@@ -94,6 +94,8 @@ class History:
                 self._add_form(entry)
             case Evidence():
                 self._add_evidence(entry.index, said)
+            case Reproduction():
+                self._add_reproduction(entry)
             case KeyChange():
                 self._add_key_change(said)
 
@@ -104,6 +106,20 @@ class History:
         entry = reopen(fact.index, fact.payload) if fact.payload else None
         if entry and not isinstance(entry.predicate, KeyChange | Retraction):
             self._add_statement(entry)
+
+    def _add_reproduction(self, entry: Logged[Reproduction]) -> None:
+        """Or an auditor could try until a check agrees, and show only that one."""
+        said = entry.predicate
+        # A re-run of the whole form settles a doubt that a sample raised.
+        query = "SELECT count(*) FROM objections WHERE about = ? AND NOT (of_sample AND ?)"
+        [least] = self._sql(query, (said.about, said.rerun is not None)).fetchone()
+        if said.unresolved < least:
+            self._breach(
+                entry.index, f"the reproduction leaves out some of {counted(least, 'earlier objection')}"
+            )
+        if said.finding in ("disagrees", "refutes"):
+            of_sample = said.rerun is None and said.finding == "disagrees"
+            self._sql("INSERT INTO objections VALUES (?, ?, ?)", (entry.statement.id, said.about, of_sample))
 
     def _add_key_change(self, said: KeyChange) -> None:
         tally = self._tally
@@ -156,6 +172,8 @@ class History:
                 form.public_scores += said.findings.results is not None
             case Retraction() if form := self._form_of(said):
                 self._tally.benchmarks[form.benchmark].counts.retracted += 1
+            case Retraction():
+                self._sql("DELETE FROM objections WHERE id = ?", (said.about,))
             case Opening() if form := self._form_of(said):
                 self._check_opening(index, said, form, times)
 

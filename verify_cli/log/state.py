@@ -39,6 +39,8 @@ CREATE TABLE runs (
 CREATE TABLE steps (
     form INTEGER, submitter TEXT, id TEXT, headline TEXT, PRIMARY KEY (form, submitter)) WITHOUT ROWID;
 CREATE TABLE evidence (kind TEXT, about TEXT, times INTEGER, PRIMARY KEY (kind, about)) WITHOUT ROWID;
+CREATE TABLE objections (id TEXT PRIMARY KEY, about TEXT, of_sample INTEGER) WITHOUT ROWID;
+CREATE INDEX objections_about ON objections (about);
 CREATE TABLE opened (form INTEGER, item INTEGER, PRIMARY KEY (form, item)) WITHOUT ROWID;
 """
 

@@ -1,5 +1,7 @@
 """`verify --online`."""
 
+import subprocess
+import sys
 from http.server import SimpleHTTPRequestHandler
 
 import pytest
@@ -47,6 +49,14 @@ def test_a_retraction_rejects_even_if_it_was_stripped_from_a_newer_record(log, f
     (log.folder.parent / "record.json").write_bytes(log.record(evaluation))
     check(log).expect(0)
     assert "wrong labels" in check(log, "--online", log.publish()).expect(1).json["reason"]
+
+
+def test_a_plain_check_loads_none_of_this(log, evaluation):
+    program = "import sys; from verify_cli.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", program, log.folder.parent / "record.json", "--trust", log.trust_path]
+    out = subprocess.check_output(command, text=True)
+    assert out.startswith("VERIFIED") and "verify_cli.rules" in out
+    assert not {"verify_cli.log", "verify_cli.extract", "verify_cli.web", "ledger.tiles"} & set(out.split())
 
 
 def test_a_retraction_under_another_key_decides_nothing(log, evaluation):

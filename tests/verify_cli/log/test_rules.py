@@ -3,9 +3,12 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from attest.commitments import commit_to_salt
+from attest.predicates.audits import Reproduction, Rerun
 from attest.predicates.benchmark import FormRules, Generator, MetricSpec, Policy
+from attest.predicates.evaluation import Enforced
 from attest.predicates.standing import Retraction
 from attest.predicates.statistics import Agreement, Statistics
 from tests.forge import hexdigest, results
@@ -286,6 +289,20 @@ def test_an_evaluation_counts_the_items_opened_before_it(log, form):
     log.evaluation(log.submission(form), opened=5)
     submission = log.submission(form)
     breaks(log, "counts 0 opened items; the log has 5", lambda: log.evaluation(submission))
+
+
+def test_an_auditor_counts_its_earlier_objections_unless_it_withdrew_them(log):
+    def rerun(finding, unresolved, right):
+        usual = dict.fromkeys(("demand", "spot_check", "runtime", "hardware"))
+        usual |= {"about": hexdigest("record"), "audited": "example.org/other", "experiment": hexdigest("x")}
+        usual |= {"conditions": Enforced("landlock", "7", "none", ()), "unresolved": unresolved}
+        again = Rerun("reproduced", None, replace(results(right), transcript=None), regenerated=False)
+        return log.say(Reproduction, finding=finding, rerun=again, **usual)
+
+    log.say(Retraction, about=rerun("disagrees", 0, 60).id, reason="wrong folder")
+    rerun("disagrees", 0, 70)
+    rerun("agrees", 1, 80)
+    breaks(log, "1 earlier objection", lambda: rerun("agrees", 0, 80))
 
 
 def test_what_a_newer_statement_might_explain_is_no_accusation(log, form):
