@@ -60,6 +60,7 @@ def serving(world, port=0, **service):
         thread = threading.Thread(target=server.serve_until_stopped, daemon=True)
         thread.start()
         served = Served(world, server.url)
+        served.jobs = server.jobs
         try:
             with served.http:
                 yield served

@@ -60,9 +60,9 @@ def serve(
     from evaluator.service.logs import log_to_stderr
     from evaluator.service.server import Server, listening
 
-    log_to_stderr()
     opened = open_home(home)
     with listening(opened, host, port) as listener:
+        log_to_stderr()
         server = Server(opened, listener, access_log=access_log)
         if as_json:
             say_json({"evaluator": opened.name, "url": server.url})
@@ -179,8 +179,8 @@ def worker(
     from evaluator.service.logs import log_to_stderr
     from evaluator.service.worker import Worker
 
-    log_to_stderr()
     with closing(Client(url, token, TerminalProgress())) as client:
         working = Worker(client, queue, cache or cache_folder() / "worker")
         note(f"Working for {client.url} as {working.terms.worker}.")
+        log_to_stderr()
         working.work_until_stopped()

@@ -10,12 +10,11 @@ import logging
 import time
 from contextlib import suppress
 
-from evaluator.errors import Refusal
 from evaluator.home import Home
 from evaluator.pipeline.runs import open_runs
 from evaluator.service.assignments import Assignments
 from evaluator.service.metrics import Metrics
-from evaluator.service.queue import TASK, check_queue, procrastinate, queue_app
+from evaluator.service.queue import TASK, check_queue, procrastinate, psycopg, queue_app, unusable
 from evaluator.service.runner import is_back
 from evaluator.service.tables import AssignmentRow
 
@@ -38,7 +37,10 @@ class Dispatcher:
         try:
             self._loop.run(self._mend())
         except procrastinate.exceptions.ConnectorException as error:
-            raise Refusal(f"Cannot use the queue: {error.__cause__ or error}") from None
+            raise unusable(error.__cause__ or error) from None
+        except psycopg.Error as error:  # the pool did not open, and would stay closed for good
+            self._loop.run(self._app.close_async())
+            raise unusable(error) from None
 
     def close(self) -> None:
         self._loop.run(self._app.close_async())

@@ -78,7 +78,7 @@ class Receipt(Status):
 
 class StatusPage(BaseModel):
     items: list[Status]
-    next: str | None = Field(description="The address of the next page.")
+    next: str | None = Field(description="The next page, relative to this one's address.")
 
 
 class WorkerTerms(BaseModel):

@@ -8,7 +8,7 @@ try:
 except ImportError:
     raise Refusal("Workers need procrastinate and psycopg. Run: pip install 'evalrecord[workers]'") from None
 
-__all__ = ["TASK", "check_queue", "procrastinate", "queue_app"]
+__all__ = ["TASK", "check_queue", "procrastinate", "psycopg", "queue_app", "unusable"]
 
 SCHEMA = "evalrecord_queue"
 TASK = "evalrecord.run"
@@ -42,7 +42,9 @@ def check_queue(url: str, *, create: bool) -> None:
                     "same `queue` first, and grant the role what docs/service.md lists."
                 )
     except psycopg.Error as error:
-        cause = str(error).partition("\n")[0]
-        raise Refusal(
-            f"Cannot use the queue: {cause}. Check its URL, its server and the role's rights."
-        ) from None
+        raise unusable(error) from None
+
+
+def unusable(error: BaseException) -> Refusal:
+    cause = str(error).partition("\n")[0]
+    return Refusal(f"Cannot use the queue: {cause}. Check its URL, its server and the role's rights.")

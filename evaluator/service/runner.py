@@ -78,6 +78,8 @@ class Runner:
     def _finish(self, key: RunKey) -> None:
         self._home.clear_to_sign()
         row = self._assignments.of(key)
+        if self._has_workers and not is_back(row):
+            return
         if row.answer and not self._assignments.folder(row.id).is_dir():  # as after restoring a backup
             self._assignments.take_back(row, "Its predictions were lost.")
             return

@@ -20,7 +20,7 @@ MAX_PAGE = 200
 _UPLOAD = {
     "description": "What `git cat-file --batch` prints for the commit, its trees and its blobs, gzipped.",
     "required": True,
-    "content": {"application/gzip": {"schema": {"type": "string", "format": "binary"}}},
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
 }
 Form = Annotated[Id | None, Query(description="By default, the newest form that it has a run on.")]
 
@@ -74,7 +74,7 @@ def submission_routes(jobs: Jobs) -> APIRouter:
 
         receipt = await anyio.to_thread.run_sync(take, limiter=threads)
         response.status_code = 201 if receipt.is_new else 200
-        response.headers["Location"] = f"{API}/submissions/{receipt.submission}"
+        response.headers["Location"] = f"submissions/{receipt.submission}"  # a proxy may add a prefix
         return receipt
 
     @router.get("/submissions")
@@ -85,9 +85,7 @@ def submission_routes(jobs: Jobs) -> APIRouter:
     ) -> StatusPage:
         """Your own submissions, newest first."""
         items, rest = Statuses(home, submitter, jobs.under_way).page(before, limit)
-        return StatusPage(
-            items=items, next=None if rest is None else f"{API}/submissions?limit={limit}&before={rest}"
-        )
+        return StatusPage(items=items, next=None if rest is None else f"?limit={limit}&before={rest}")
 
     @router.get("/submissions/{submission}")
     def status(submitter: Submitter, submission: Id, form: Form = None) -> Status:

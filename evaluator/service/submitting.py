@@ -155,7 +155,7 @@ def _send(client: Client, wish: Wish, upload: IO[bytes], progress: Progress) -> 
                 f"{API}/submissions",
                 params=wish.model_dump(exclude_defaults=True),
                 content=chunks(),
-                headers={"Content-Type": "application/gzip", "Content-Length": str(length)},
+                headers={"Content-Type": "application/octet-stream", "Content-Length": str(length)},
                 timeout=httpx.Timeout(TIMEOUT.write, read=PREPARE_SECONDS),
             )
         except Unreachable as error:

@@ -2,7 +2,7 @@ import signal
 import subprocess
 
 from evaluator.pipeline.evaluate import TRIES
-from evaluator.pipeline.runs import RunKey
+from evaluator.pipeline.runs import RunKey, open_runs
 from evaluator.service.assignments import Assignments
 from tests.evaluator.service.support import detail, evaluated, gated, open_gates, post
 from tests.serving import serving, serving_apart, started, until
@@ -42,6 +42,17 @@ def test_a_run_outlives_a_killed_server_and_a_stopped_one_and_so_does_the_waitin
                 assert submitter.wait() == 0
     assert attempts(world) == [(1, "reproduced")]
     world.verify(world.record).expect(0)
+
+
+def test_a_run_that_ends_while_the_server_stops_is_not_believed(world):
+    world.add()
+    with serving(world) as server:
+        post(server, gated(world))
+        until(lambda: server.jobs.under_way)
+        server.jobs.stopping.set()
+        open_gates(world.home_path)
+        until(lambda: not any((world.home_path / "locks").iterdir()))
+    assert len(open_runs(world.home, queued=True)) == 1
 
 
 def test_a_run_that_keeps_killing_the_server_is_aborted_at_no_cost(world, monkeypatch):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+import tomli_w
 from prometheus_client.parser import text_string_to_metric_families
 from sqlmodel import select
 
@@ -162,12 +163,23 @@ def test_no_route_gives_a_label_salt_private_item_or_token(server):
 
 
 def test_schemathesis_finds_no_server_error(server):
+    """For a longer search, set EVALRECORD_FUZZ_EXAMPLES."""
     needs.module("schemathesis")
+    examples = os.environ.get("EVALRECORD_FUZZ_EXAMPLES")
+    ids = [status[key] for status in server.statuses for key in ("submission", "evaluation", "form")]
+    real = {"id": "ids", "submission": "ids", "name": "names", "benchmark": "names"}
+    settings = {
+        "headers": server.bearer(),
+        "operations": [{"include-path-regex": "/worker", "headers": server.bearer("fuzz", "--worker")}],
+        # Without real values, most requests would end at a 404.
+        "dictionaries": {"ids": {"values": ids}, "names": {"values": ["parity", "parity@1"]}},
+        "parameters": {name: {"dictionary": values, "probability": 0.6} for name, values in real.items()},
+    }
+    (server.world.folder / "schemathesis.toml").write_text(tomli_w.dumps(settings))
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/api/v1/openapi.json"]
     command += ["--checks=not_a_server_error,status_code_conformance,response_schema_conformance"]
-    command += ["--phases=fuzzing", "--seed=1", "--generation-database=none", "--suppress-health-check=all"]
-    command += [f"--max-examples={os.environ.get('EVALRECORD_FUZZ_EXAMPLES', 8)}"]
-    command += ["--header", f"Authorization: Bearer {server.token()}"]
+    command += ["--seed=1", "--generation-database=none", "--suppress-health-check=all"]
+    command += [f"--max-examples={examples}"] if examples else ["--max-examples=8", "--phases=fuzzing"]
     done = subprocess.run(command, cwd=server.world.folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 80
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0 and int(re.search(r"(\d+) generated", done.stdout)[1]) > 80

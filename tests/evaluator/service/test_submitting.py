@@ -114,7 +114,7 @@ def test_submitters_see_only_their_own_submissions_a_page_at_a_time(server, worl
     who = ("team-b",)
     sent = [post(server, world.repository(f"# {n}"), who=who).json()["submission"] for n in range(3)]
     first = server.http.get(SUBMISSIONS, params={"limit": 2}, headers=server.bearer(*who)).json()
-    second = server.http.get(first["next"], headers=server.bearer(*who)).json()
+    second = server.http.get(SUBMISSIONS + first["next"], headers=server.bearer(*who)).json()
     assert [row["submission"] for row in first["items"] + second["items"]] == sent[::-1]
     assert second["next"] is None
     for path in (sent[0], f"{sent[0]}/record"):

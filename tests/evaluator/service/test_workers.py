@@ -101,7 +101,9 @@ def test_twenty_submissions_give_twenty_evaluations_though_a_worker_is_killed(
         assert {key for (arguments,) in jobs for key in arguments} == {"assignment"}
 
 
-def test_a_worker_gets_weights_and_reports_failures_across_a_restart(world, postgres_url, psycopg):
+def test_a_worker_reports_failures_gets_weights_and_finishes_its_run_before_it_stops(
+    world, postgres_url, psycopg
+):
     world.add(visibility="public", conditions="runs = 2")
     weights = write(world.folder / "weights", {"deep/modulus": "2"})
     program = predictor('int(row["number"]) % int(open(os.environ["EVAL_MODEL"] + "/deep/modulus").read())')
@@ -111,10 +113,16 @@ def test_a_worker_gets_weights_and_reports_failures_across_a_restart(world, post
         absent = postgres_url.replace("@/", "@/absent_").replace("//test@", "//test:hunter2@")
         refused = evaluator("worker", server.url, "--token", token, "--queue", absent).expect(2).err
         assert "Cannot use the queue" in refused and "hunter2" not in refused
-    with serving(world) as server, working(server, "gpu-1", worker_url(psycopg, postgres_url)):
+    with serving(world) as server, working(server, "gpu-1", worker_url(psycopg, postgres_url)) as worker:
         failed = evaluated(server, queued)
         assert failed["outcome"] == "failed" and "no luck" in failed["details"]
         server.submit(world.repository(program), "--model", weights).expect(0)
+
+        last = post(server, gated(world)).json()
+        until(lambda: stored(world.folder / "gpu-1", "gate"))
+        worker.terminate()
+        open_gates(world.folder / "gpu-1")
+        assert worker.wait() == 0 and evaluated(server, last)["outcome"] == "reproduced"
     evaluation = world.predicates()[0]
     assert (evaluation["worker"], evaluation["results"]["metrics"][0]["value"]) == ("gpu-1", "1.000000")
 
@@ -232,6 +240,6 @@ def test_a_run_that_workers_keep_losing_is_aborted_and_late_answers_count_for_no
 def test_a_job_that_vanishes_from_the_queue_comes_back(server, world, postgres_url, psycopg):
     post(server, world.repository())
     with psycopg.connect(postgres_url, autocommit=True) as connection:
-        jobs = "evalrecord_queue.procrastinate_jobs"
+        connection.execute("SET search_path = evalrecord_queue")
         for _ in range(2):
-            until(lambda: connection.execute(f"DELETE FROM {jobs} RETURNING id").fetchall())
+            until(lambda: connection.execute("DELETE FROM procrastinate_jobs RETURNING id").fetchall())
