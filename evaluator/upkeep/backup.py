@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from evaluator.home.guard import EXPORTS_FILE, put_on_hold
 from evaluator.home.home import DATABASE_FILE, open_log
 from evaluator.home.keyring import KEY_FILES, TRUST_FILE
 from evaluator.home.schema import all_tables
-from evaluator.home.settings import read_raw_settings, write_settings
+from evaluator.home.settings import SETTINGS_FILE, read_raw_settings, write_settings
 from evaluator.home.writer import timestamp
 from evaluator.progress import Progress
 from evaluator.store.disk import flush
@@ -79,16 +78,15 @@ def back_up(home: Home, target: Path, progress: Progress) -> BackedUp:
 
 
 def restore(source: Path, path: Path, database: str | None, progress: Progress) -> Manifest:
-    """Make a home that is on hold. Until the last step, `path` is untouched."""
+    """Make a home that is on hold. After a refusal, `path` is as it was."""
     path = path.resolve()
     if path.exists() and any(path.iterdir()):
         raise Refusal(f"{path} is not empty. Move it aside and keep it, or restore to another --home.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
-    try:
+    with _draft_of(path) as draft:
         with progress.step(f"Reading {source.name}"):
             unpack(source, draft)
             manifest = _checked_manifest(draft, source)
+        (draft / "keys").chmod(0o700)
         put_on_hold(draft, f"it was restored from a backup of {manifest.taken_at}")
         home = Home(draft)
         try:
@@ -104,12 +102,25 @@ def restore(source: Path, path: Path, database: str | None, progress: Progress) 
         if database:
             write_settings(draft, tomli_w.dumps({"database": database, **read_raw_settings(draft)}))
             (draft / DATABASE_FILE).unlink()
-        flush(draft)
-        draft.replace(path)
-        flush(path.parent)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
     return manifest
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    """A folder whose files move up into `path` at the end. It lies inside, since `path` may be a volume."""
+    is_new, draft = not path.exists(), path / ".restoring"
+    draft.mkdir(0o700, parents=True)
+    try:
+        yield draft
+    except BaseException:
+        shutil.rmtree(path if is_new else draft, ignore_errors=True)
+        raise
+    path.chmod(0o700)
+    # The settings come last: until they are there, it is no home.
+    for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == SETTINGS_FILE):
+        entry.rename(path / entry.name)
+        flush(path)
+    draft.rmdir()
 
 
 def _copy_state(home: Home, folder: Path) -> int:

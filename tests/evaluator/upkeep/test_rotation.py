@@ -65,6 +65,8 @@ def test_only_a_recall_stops_a_forgery_in_a_shorter_log(world):
     assert "--recall" in world.evaluator("key", "rotate", "--stolen").expect(0).out
     assert statuses(world.verify(forged, "--json"))["identity"] != "checked"
     world.verify(forged, "--require", "identity").expect(1)
+    world.evaluator("export", world.folder / "site").expect(0)
+    world.verify(forged, "--online", world.folder / "site").expect(1)
     rotate(world, "--stolen", "--recall")
     world.verify(forged).expect(1)
     world.verify(world.record).expect(1)
