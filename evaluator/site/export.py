@@ -13,10 +13,9 @@ from msgspec import DecodeError, Struct
 from msgspec.json import decode, encode
 
 from attest.badge import render_badge, shields_endpoint
-from attest.predicates.base import Evidence
-from attest.predicates.benchmark import Form
+from attest.predicates.base import Evidence, Predicate
 from attest.predicates.evaluation import Evaluation
-from attest.predicates.submission import Submission
+from attest.statement import foundation, rests_on
 from evaluator.home import Home
 from evaluator.progress import Progress
 from evaluator.records import build_record
@@ -49,7 +48,7 @@ def write_site(home: Home, folder: Path, checkpoint: str, progress: Progress | N
         if state and state.size > size:
             return 0
         since = state.size if state and state.edition == edition else 0
-        files = list(_files(log, since, lru_cache(1)(partial(build_record, home))))
+        files = list(_files(log, since, lru_cache(1)(partial(build_record, home, checkpoint=checkpoint))))
         written = 0
         with (progress or Progress()).step("Writing the site", len(files)) as advance:
             for name, make in files:
@@ -65,16 +64,14 @@ def _files(log: Follower, since: int, record: Callable[[str], bytes]) -> Iterato
     index = log.index
     for file in static_files():
         yield f"static/{file.name}", file.read_bytes
-    statements, benchmarks = _touched(log, since)
-    for each in sorted(statements, key=index.positions.__getitem__):
-        if log.entry(index.positions[each]).predicate:
-            yield paths.record(each), partial(record, each)
+    for each in _changed_statements(log, since):
+        yield paths.record(each), partial(record, each)
         if run := index.runs.get(each):
             has_badge = run.status != "disowned"
             yield paths.badge(each), partial(_badge, record, each) if has_badge else None
             yield paths.shields(each), partial(_shields, record, each) if has_badge else None
         yield paths.record_page(each), partial(pages.record_page, log, each, record)
-    for benchmark in benchmarks:
+    for benchmark in _changed_benchmarks(log, since):
         yield from _benchmark_files(log, benchmark)
     # The page that was last gains entries, or else a link to the next.
     for page in range(paths.page_count(since), paths.page_count(index.size) + 1):
@@ -100,37 +97,27 @@ def _benchmark_files(log: Follower, benchmark: IndexedBenchmark) -> Iterator[Fil
     yield paths.leaderboard(benchmark), partial(pages.leaderboard_page, log, benchmark)
 
 
-def _touched(log: Follower, since: int) -> tuple[set[str], set[IndexedBenchmark]]:
-    """The statements and benchmarks whose files the entries from `since` on can change."""
+def _changed_statements(log: Follower, since: int) -> list[str]:
+    """Those from `since` on, and the older ones whose record or page these change."""
     index = log.index
-    statements, benchmarks = set(index.ids[since:]), set()
+    new = [entry.predicate for entry in log.entries(since)] if since else []
+    # A record carries the evidence about all that it rests on.
+    stale = {predicate.about for predicate in new if isinstance(predicate, Evidence)}
+    for entry in log.entries(0, since) if stale else ():
+        if any(cited in stale for _, cited in rests_on(entry.predicate)):
+            stale.add(entry.id)
+    # A run's page shows its score on the earlier form, and a submission's page lists its runs.
+    stale |= {run.id for run in index.runs_in_order if run.earlier and run.earlier.id in stale}
+    stale |= {predicate.submission for predicate in new if isinstance(predicate, Evaluation)}
+    return [each for position, each in enumerate(index.ids) if position >= since or each in stale]
+
+
+def _changed_benchmarks(log: Follower, since: int) -> list[IndexedBenchmark]:
     if since == 0:
-        return statements, set(index.benchmarks.values())
-    instruments = set()  # forms and benchmarks with new evidence, which every record on them carries
-    for position in range(since, index.size):
-        subject, _, predicate = log.entry(position)
-        match predicate:
-            case Evidence():
-                subject = predicate.about
-                instruments.add(subject)
-                statements.add(subject)
-            case Evaluation():
-                statements.add(predicate.submission)
-            case Form() | Submission():
-                subject = predicate.benchmark
-        if run := index.runs.get(subject):
-            subject = run.form.id
-        if (
-            benchmark := index.forms[subject].benchmark
-            if subject in index.forms
-            else index.benchmarks.get(subject)
-        ):
-            benchmarks.add(benchmark)
-    for run in (run for benchmark in benchmarks for run in benchmark.runs):
-        # A run's page also shows its score on the earlier form.
-        if not instruments.isdisjoint((run.form.id, run.form.benchmark.id, run.earlier and run.earlier.id)):
-            statements.add(run.id)
-    return statements & index.positions.keys(), benchmarks
+        return list(log.index.benchmarks.values())
+    predicate_of = partial(log.said, kind=Predicate)
+    concerned = {cited for each in log.index.ids[since:] for cited in foundation(each, predicate_of)}
+    return [benchmark for benchmark in log.index.benchmarks.values() if benchmark.id in concerned]
 
 
 def _badge(record: Callable[[str], bytes], statement_id: str) -> bytes:

@@ -1,6 +1,7 @@
 """Following a home's log. The site learns of statements only here, and so never sees a secret."""
 
 import hashlib
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -8,6 +9,7 @@ import msgspec
 
 from attest.predicates.base import Evidence, Predicate
 from attest.statement import PREDICATE_TYPES, P
+from evaluator.errors import Refusal
 from evaluator.home import Home
 from evaluator.site.index import Index
 
@@ -19,7 +21,7 @@ E = TypeVar("E", bound=Evidence)
 class Entry(NamedTuple):
     id: str
     payload: bytes
-    predicate: Predicate | None  # None if this version cannot read it
+    predicate: Predicate
 
 
 class _Envelope(msgspec.Struct):
@@ -33,14 +35,16 @@ class _Statement(msgspec.Struct, rename="camel"):
 
 def read_entry(entry: bytes) -> Entry:
     """Several times faster than a verifier's reading, since the evaluator's own log needs no checks."""
-    payload = entry
     try:
         payload = msgspec.json.decode(entry, type=_Envelope).payload
         statement = msgspec.json.decode(payload, type=_Statement)
-        kind = PREDICATE_TYPES.get(statement.predicate_type)
-        predicate = msgspec.json.decode(statement.predicate, type=kind) if kind else None
-    except msgspec.DecodeError:
-        predicate = None
+        predicate = msgspec.json.decode(statement.predicate, type=PREDICATE_TYPES[statement.predicate_type])
+    except (msgspec.DecodeError, KeyError) as error:
+        # Skipping it could leave a score on show that it withdraws.
+        raise Refusal(
+            f"The log holds an entry that this version cannot read ({error}). "
+            "Upgrade evalrecord, or run `evaluator check`."
+        ) from None
     return Entry(hashlib.sha256(payload).hexdigest(), payload, predicate)
 
 
@@ -61,10 +65,14 @@ class Follower:
         self.trust = trust
         ends = [trust.retired.get(key.public_key) for key in trust.statement_keys.values()]
         first_in_doubt = min((until.size for until in ends if until), default=None)
-        for position, data in enumerate(self.home.log.entries(self.index.size, size), self.index.size):
-            entry = read_entry(data)
+        size = self.home.log.head().size if size is None else size
+        for position, entry in enumerate(self.entries(self.index.size, size), self.index.size):
             in_doubt = first_in_doubt is not None and position >= first_in_doubt
             self.index.add(entry.id, entry.predicate, disowned=in_doubt and self.home.disowns(position))
+
+    def entries(self, start: int, stop: int | None = None) -> Iterator[Entry]:
+        """By default, up to the last that has been indexed."""
+        return map(read_entry, self.home.log.entries(start, self.index.size if stop is None else stop))
 
     def at(self, position: int, kind: type[P]) -> P:
         predicate = self.entry(position).predicate

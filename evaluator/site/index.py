@@ -71,26 +71,27 @@ class Index:
     def size(self) -> int:
         return len(self.ids)
 
-    def add(self, statement_id: str, predicate: Predicate | None, *, disowned: bool = False) -> None:
-        """Take in the next entry. `predicate` is None for one that this version cannot read."""
+    def add(self, statement_id: str, predicate: Predicate, *, disowned: bool = False) -> None:
+        """Take in the next entry."""
         position = self.size
         self.ids.append(statement_id)
-        if self.positions.setdefault(statement_id, position) != position or predicate is None:
-            return
+        self.positions[statement_id] = position
         if disowned or (self.disowned and any(cited in self.disowned for _, cited in rests_on(predicate))):
             self.disowned.add(statement_id)
         match predicate:
             case Benchmark():
                 self._add_benchmark(statement_id, predicate.definition)
-            case Form() if benchmark := self.benchmarks.get(predicate.benchmark):
+            case Form():
+                benchmark = self.benchmarks[predicate.benchmark]
                 ranking = Ranking(benchmark.definition.metrics[0].direction)
                 self.forms[statement_id] = IndexedForm(statement_id, benchmark, predicate, ranking)
                 benchmark.forms.append(self.forms[statement_id])
-            case Submission() if benchmark := self.benchmarks.get(predicate.benchmark):
+            case Submission():
+                benchmark = self.benchmarks[predicate.benchmark]
                 self._submitters[statement_id] = predicate.submitter
                 benchmark.attempts[predicate.submitter] += 1
                 benchmark.pending += 1
-            case Evaluation() if predicate.form in self.forms and predicate.submission in self._submitters:
+            case Evaluation():
                 self._add_run(statement_id, position, predicate)
             case Evidence() if statement_id not in self.disowned:
                 self._add_evidence(position, predicate)

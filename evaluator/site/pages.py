@@ -50,7 +50,7 @@ class Logged(NamedTuple):
     id: str
     position: int
     kind: str
-    issued_at: str | None
+    issued_at: str
     phrases: list[str]
 
 
@@ -122,9 +122,7 @@ def record_page(log: Follower, statement_id: str, record: Callable[[str], bytes]
     """It holds nothing that changes as others submit, such as a rank, so an export seldom rewrites it."""
     index, path = log.index, paths.record_page(statement_id)
     entry = log.entry(index.positions[statement_id])
-    related = {
-        index.positions.get(cited) for _, cited in (rests_on(entry.predicate) if entry.predicate else ())
-    }
+    related = {index.positions[cited] for _, cited in rests_on(entry.predicate)}
     related |= {*index.evidence(statement_id)[-ROWS:]}
     evaluated = index.latest_run(statement_id)
     while evaluated:
@@ -132,8 +130,8 @@ def record_page(log: Follower, statement_id: str, record: Callable[[str], bytes]
         evaluated = evaluated.earlier
     values = {
         "logged": _logged(log, index.positions[statement_id]),
-        "related": [_logged(log, position) for position in sorted(p for p in related if p is not None)],
-        "lines": msgspec.json.format(entry.payload).decode().split("\n") if entry.predicate else [],
+        "related": [_logged(log, position) for position in sorted(related)],
+        "lines": msgspec.json.format(entry.payload).decode().split("\n"),
     }
     run = index.runs.get(statement_id)
     if run is None:
@@ -197,8 +195,7 @@ def _drops(log: Follower, form: IndexedForm) -> Drops | None:
 
 def _logged(log: Follower, position: int) -> Logged:
     statement_id, _, predicate = log.entry(position)
-    kind, issued_at = (predicate.kind, predicate.issued_at) if predicate else ("unknown", None)
-    return Logged(statement_id, position, kind, issued_at, described(log, statement_id))
+    return Logged(statement_id, position, predicate.kind, predicate.issued_at, described(log, statement_id))
 
 
 def _benchmark_page(

@@ -11,6 +11,7 @@ from evaluator.site.views import Place
 
 SHADES = 8  # as in site.css
 _MOST_STEPS = 5
+_LONGEST_LABEL = 6  # beyond this, only the two ends have room
 
 Number = str | float | Decimal
 
@@ -18,18 +19,19 @@ Number = str | float | Decimal
 class Scale:
     """An axis with round ends that covers the given numbers."""
 
-    def __init__(self, numbers: Iterable[Number | None], *, whole: bool = False) -> None:
+    def __init__(self, numbers: Iterable[Number | None]) -> None:
         floats = [float(number) for number in numbers if number is not None] or [0.0]
         least, most = min(floats), max(floats)
-        span = max(most - least, abs(most) * 1e-9) or 1.0
+        span = max(most - least, abs(most) * 1e-9) if most > least else abs(most) or 1.0
         power = 10.0 ** math.floor(math.log10(span / _MOST_STEPS))
         self.step = next(
             power * factor for factor in (1, 2, 5, 10, 20) if span <= power * factor * _MOST_STEPS
         )
-        self.step = max(self.step, 1) if whole else self.step
         # The nudges keep 0.3 / 0.1 from reaching for a further step.
         self._first = math.floor(least / self.step + 1e-9)
-        self._steps = max(math.ceil(most / self.step - 1e-9) - self._first, 1)
+        last = math.ceil(most / self.step - 1e-9)
+        self._first -= last == self._first
+        self._steps = last - self._first
 
     def share(self, number: Number) -> float:
         return min(max((float(number) / self.step - self._first) / self._steps, 0), 1)
@@ -46,9 +48,9 @@ class Scale:
         decimals = max(-math.floor(math.log10(self.step) + 1e-9), 0)
         values = [(self._first + number) * self.step for number in range(self._steps + 1)]
         labels = [f"{value:,.{decimals}f}" for value in values]
-        if max(map(len, labels)) > 7:
-            labels = [f"{value:.3g}" for value in values]
-        return list(zip(values, labels, strict=True))
+        if max(map(len, labels)) <= _LONGEST_LABEL:
+            return list(zip(values, labels, strict=True))
+        return [(value, f"{value:.12g}") for value in (values[0], values[-1])]
 
 
 def score_scale(scores: Iterable[Metric], bar: str | None = None) -> Scale:

@@ -41,12 +41,8 @@ def public_routes(home: Home) -> APIRouter:
 
 def _add_files(router: APIRouter, served: Served, home: Home) -> None:
     def documented(path: str, media_type: str) -> Callable[[Callable[..., Any]], object]:
-        def add(endpoint: Callable[..., Any]) -> None:
-            gives: dict[int | str, dict[str, Any]] = {200: {"content": {media_type: {}}}}
-            router.get(path, response_class=Response, responses=gives, tags=["Public log"])(endpoint)
-            router.head(path, include_in_schema=False)(endpoint)
-
-        return add
+        gives: dict[int | str, dict[str, Any]] = {200: {"content": {media_type: {}}}}
+        return router.get(path, response_class=Response, responses=gives, tags=["Public log"])
 
     def record_for_badge(log: Follower, statement_id: str) -> bytes:
         if find_run(log, statement_id).status == "disowned":
@@ -70,24 +66,20 @@ def _add_files(router: APIRouter, served: Served, home: Home) -> None:
     @documented("/records/{id}.json", "application/json")
     async def get_record(request: Request, id: str) -> Response:
         """The signed record of any statement, with all later evidence about it."""
-
-        def make(log: Follower) -> bytes:
-            found(log.entry(log.index.positions[find_id(log, id)]).predicate, "This version cannot read it.")
-            return build_record(home, id)
-
-        return respond(request, await served.get(None, make), "application/json")
+        document = await served.get(None, lambda log: build_record(home, find_id(log, id)))
+        return respond(request, document, "application/json")
 
     static = {
         file.name: (Document.of(file.read_bytes()), STATIC_TYPES[file.suffix]) for file in static_files()
     }
 
-    @router.api_route("/static/{name}", methods=["GET", "HEAD"], include_in_schema=False)
+    @router.get("/static/{name}", include_in_schema=False)
     async def get_static(request: Request, name: str) -> Response:
         return respond(request, *found(static.get(name), "There is no such file."))
 
 
 def _add_pages(router: APIRouter, served: Served, home: Home) -> None:
-    route = partial(router.api_route, methods=["GET", "HEAD"], include_in_schema=False)
+    route = partial(router.get, include_in_schema=False)
 
     def page(*addresses: str) -> Callable[[Callable[..., str]], None]:
         """Serve what a function makes of the log and the parts of the address."""

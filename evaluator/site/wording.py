@@ -95,15 +95,11 @@ def rules(definition: Definition) -> list[tuple[str, str]]:
 
 def described(log: Follower, statement_id: str) -> list[str]:
     """What a statement says, as phrases. Each is set apart, so that one's text cannot reorder another's."""
-    predicate = log.entry(log.index.positions[statement_id]).predicate
-    try:
-        phrases = _described(log, predicate)
-    except KeyError:
-        phrases = ["It cites a statement that is not in this log"]
+    phrases = _described(log, log.said(statement_id, Predicate))
     return ["Disowned", *phrases] if statement_id in log.index.disowned else phrases
 
 
-def _described(log: Follower, predicate: Predicate | None) -> list[str]:
+def _described(log: Follower, predicate: Predicate) -> list[str]:
     def cited(statement_id: str) -> list[str]:
         return _described(log, log.said(statement_id, Predicate))
 
@@ -134,4 +130,4 @@ def _described(log: Follower, predicate: Predicate | None) -> list[str]:
             return [*cited(predicate.about)[:3], predicate.reason]
         case KeyChange():
             return ["The old key is reported stolen" if predicate.stolen else "A new key is announced"]
-    return ["A statement that this version cannot read"]
+    return []
