@@ -178,7 +178,8 @@ def _planned(definition: Definition) -> Counter[str]:
 
 def _check_blueprint(domains: Counter[str], definition: Definition, source: Path, *, is_bank: bool) -> None:
     planned = _planned(definition)
-    for name in sorted(planned | domains) if planned else ():
+    # A name that the blueprint lacks comes first: it is the likely slip, and the cause of other miscounts.
+    for name in [*sorted(domains.keys() - planned), *sorted(planned)] if planned else ():
         if planned[name] != domains[name] and not (is_bank and 0 < planned[name] < domains[name]):
             raise Refusal(
                 f"{source}: blueprint.domains gives {quoted(name)} {planned[name]:,} items, "

@@ -63,7 +63,7 @@ def runs_on(world, form):
 def audit(world):
     """The log keeps every rule that a stranger can check."""
     world.evaluator("export", world.folder / "public").expect(0)
-    world.verify("log", world.folder / "public").expect(0)
+    return world.verify("log", world.folder / "public").expect(0)
 
 
 def refreshed(world, statement_id):
