@@ -31,7 +31,7 @@ from evaluator.cli.requests import (
     parse_command,
 )
 from evaluator.cli.terminal import TerminalProgress, note, say, say_json, say_table
-from verify_cli.summary import scores
+from verify_cli.summary import conduct, scores
 from verify_cli.text import printable
 from verify_cli.verification import EXIT_CODES
 
@@ -107,7 +107,9 @@ def try_command(
         say_json({"commit": source.commit, **found, "observed": trial.execution.observed})
     else:
         say(f"A trial of commit {source.commit[:12]}, which proves nothing to others: {judgement.outcome}.")
-        say_table(None, scores(results, trial.definition, trial.candidate.declared) if results else [])
+        rows = [*scores(results, trial.definition, trial.candidate.declared)] if results else []
+        seen = conduct(trial.execution.observed)
+        say_table(None, [*rows, ("Conduct", seen)] if seen else rows)
     raise typer.Exit(EXIT_CODES["verified" if results else "no-score"])
 
 

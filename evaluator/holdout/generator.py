@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from attest.commitments import commit_to_salt, generator_seed
-from attest.items import SALT_BYTES, Item
-from attest.predicates.benchmark import Generator
+from attest.items import SALT_BYTES
 from evaluator.benchmark.folder import BenchmarkFolder, ItemSet, read_item_set
 from evaluator.benchmark.manifest import BenchmarkManifest
 from evaluator.errors import Refusal, SubmissionFault
@@ -90,28 +88,3 @@ def program_in(benchmark: BenchmarkFolder, progress: Progress) -> Iterator[Progr
     with TemporaryDirectory() as scratch:
         tree = Store(Path(scratch)).copy_tree(benchmark.generator, progress)
         yield Program(tree, benchmark.manifest, [benchmark.folder.resolve()])
-
-
-def regenerate(
-    benchmark: BenchmarkFolder,
-    logged: Generator,
-    salt: bytes,
-    log_root: str,
-    beacon: str | None,
-    progress: Progress,
-) -> list[Item]:
-    """A generated form's items, from the benchmark's folder and what the log says once the form is retired.
-
-    `logged` is from the definition, `salt` from the retirement, `log_root` from the freeze and `beacon`
-    from the form. The caller compares the items with the form's root.
-    """
-    if commit_to_salt(salt) != logged.salt_commitment:
-        raise Refusal("The generator's salt is not the one that the benchmark committed to.")
-    with program_in(benchmark, progress) as program:
-        written = benchmark.manifest.forms.generator
-        if not written or (program.tree.dir_hash, written.command) != (logged.digest, logged.command):
-            raise Refusal(
-                f"The generator in {benchmark.generator}, or its command, is not what the benchmark "
-                "committed to. Ask the evaluator for the folder as it was added."
-            )
-        return program.generate(generator_seed(salt, log_root, beacon), progress).items

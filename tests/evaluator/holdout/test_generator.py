@@ -2,12 +2,12 @@
 
 import pytest
 
+from attest.commitments import generator_seed
 from attest.items import in_tree_order, items_root
-from attest.predicates.benchmark import Benchmark, Form
+from attest.predicates.benchmark import Form
 from attest.predicates.rounds import Freeze, Retirement
 from evaluator.benchmark.folder import load_benchmark
-from evaluator.errors import Refusal
-from evaluator.holdout.generator import regenerate
+from evaluator.holdout.generator import program_in
 from evaluator.progress import Progress
 from tests.evaluator.holdout.support import (
     GENERATOR,
@@ -41,21 +41,19 @@ def test_the_form_is_made_once_after_the_freeze_and_anyone_can_make_it_again(wor
     audit(world)
 
     retired, form = retirement(world, 2), world.home.statement(form_id, Form).predicate
-    logged = world.home.statement(form.benchmark, Benchmark).predicate.definition.forms.generator
     log_root = world.home.statement(form.freeze, Freeze).predicate.log_root
 
-    def root(generator_salt=retired.generator_salt, log_root=log_root, beacon=form.beacon):
-        loaded, salt = load_benchmark(folder, Progress()), bytes.fromhex(retired.salt)
-        items = regenerate(loaded, logged, bytes.fromhex(generator_salt), log_root, beacon, Progress())
-        return items_root(salt, in_tree_order(salt, items))
+    def root(log_root=log_root, beacon=form.beacon):
+        salt, seed = (
+            bytes.fromhex(retired.salt),
+            generator_seed(bytes.fromhex(retired.generator_salt), log_root, beacon),
+        )
+        with program_in(load_benchmark(folder, Progress()), Progress()) as program:
+            return items_root(salt, in_tree_order(salt, program.generate(seed, Progress()).items))
 
     assert root() == form.items_root
     assert form.items_root not in (root(beacon="8"), root(log_root="0" * 64))
-    with pytest.raises(Refusal, match="salt"):
-        root(generator_salt="0" * 64)
     write(folder, {"maker/make.py": GENERATOR + "# changed\n"})
-    with pytest.raises(Refusal, match="not what the benchmark committed to"):
-        root()
     assert "different `forms`" in world.evaluator("benchmark", "add", folder).expect(2).err
 
 
