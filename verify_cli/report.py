@@ -235,10 +235,7 @@ def _validity(case: Case) -> TrustLine:
     audit, statistics = case.latest(GraderAudit), case.latest(Statistics)
     said, lacking = [], []
     if audit and audit.false_accepts.trials:
-        said.append(
-            f"In an audit a wrong answer passed on {_share(audit.false_accepts)}, "
-            f"and a right one failed on {_share(audit.false_rejects)}."
-        )
+        said.append(_audit(audit))
     else:
         lacking.append("a grader audit")
     if statistics and statistics.discrimination and statistics.discrimination.mean:
@@ -254,5 +251,16 @@ def _validity(case: Case) -> TrustLine:
     return TrustLine("validity", "open" if lacking else "trusted", detail, " and ".join(lacking) or None)
 
 
+def _audit(audit: GraderAudit) -> str:
+    accepts, rejects, prompts = audit.false_accepts, audit.false_rejects, audit.prompts
+    tried = "built-in cheat" if accepts.solutions and not accepts.solutions.supplied else "wrong answer"
+    found = "An audit found faults:" if accepts.errors or rejects.errors else "In an audit"
+    right = f"a right answer failed on {_share(rejects)}" if rejects.trials else "no right answer was tried"
+    telling = max(prompts.containing_label, prompts.pointing_at_tests)
+    leaks = f" At least {counted(telling, 'prompt')} may give the answer away." if telling else ""
+    return f"{found} a {tried} passed on {_share(accepts)}, and {right}.{leaks}"
+
+
 def _share(rate: ErrorRate) -> str:
-    return f"{rate.errors:,} of {counted(rate.trials, 'item')}" if rate.trials else "none, as none was tried"
+    most = f" (a rate of up to {rate.high})" if rate.high else ""
+    return f"{rate.errors:,} of {counted(rate.trials, 'item')}{most}"

@@ -16,7 +16,6 @@ from ledger.checkpoint import peek_unverified
 from ledger.errors import LedgerError
 from ledger.policy import Policy, VerifiedCheckpoint, open_checkpoint
 from verify_cli.authenticate import Authentic, authenticate
-from verify_cli.badge import check_picture, record_in
 from verify_cli.case import Case, build_case, retraction_in
 from verify_cli.report import Basis, Corroboration, Sequel, TrustLine, trust_report, unconfirmed
 
@@ -28,6 +27,8 @@ EXIT_CODES: dict[Verdict, int] = {
     "undecided": 3,
     "no-score": 4,
 }
+
+_BEFORE_JSON = b"\0\t\r\n \xef\xbb\xbf\xfe\xff"  # white space and byte-order marks, in any encoding
 
 ReadSequel = Callable[[Authentic, Case | None], Sequel]
 _Weigh = Callable[[Trust, Case], Corroboration]
@@ -80,14 +81,18 @@ def verify_record(
     origin, trusted = None, list(trusted)
     weigh = partial(_weigh, others, trusted, read_sequel) if others else None
     try:
-        record = read_record(record_in(data))
+        is_json = data.lstrip(_BEFORE_JSON).startswith(b"{")
+        if not is_json:
+            from verify_cli import badge  # on demand: the reader of a plain record need not trust it
+        record = read_record(data if is_json else badge.record_in(data))
         origin = _claimed_origin(record)
         known = next((trust for trust in trusted if trust.evaluator == origin), None)
         if known is None:
             verification = _judge_stranger(record, origin, expect or Expectations(), weigh)
         else:
             verification = _judge(record, known, expect or Expectations(), read_sequel, weigh)
-        check_picture(data)
+        if not is_json:
+            badge.check_picture(data)
         return verification
     except AttestError as error:
         return refusal(error, origin)

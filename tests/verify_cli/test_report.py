@@ -13,7 +13,7 @@ from attest.predicates.audits import Opening
 from attest.predicates.base import Setting
 from attest.predicates.benchmark import FormRules, Generator, MetricSpec, Policy
 from attest.predicates.evaluation import Conduct, Findings, Metric, ObservedRun, SampleCounts, Transcript
-from attest.predicates.instrument import ErrorRate, GraderAudit, Prompts
+from attest.predicates.instrument import ErrorRate, GraderAudit, Prompts, SolutionCounts
 from attest.predicates.rounds import Freeze, Release
 from attest.predicates.statistics import Agreement, Histogram, Statistics
 from attest.predicates.submission import Model, Weights
@@ -164,8 +164,9 @@ def test_the_live_log_settles_standing_and_counts_later_attempts():
 @pytest.mark.parametrize(
     ("trials", "discrimination", "expected"),
     [
-        (100, "0.31", "trusted: In an audit a wrong answer passed on 3 of 100 items, and a right one failed "
-         "on 0 of 100 items. Over 12 submissions, mean item discrimination is 0.31 and alpha is 0.87. [None]"),
+        (100, "0.31", "trusted: An audit found faults: a wrong answer passed on 3 of 100 items, and a "
+         "right answer failed on 0 of 100 items. Over 12 submissions, mean item discrimination is 0.31 "
+         "and alpha is 0.87. [None]"),
         (100, None, "Statistics of 12 submissions tell nothing yet. [item statistics]"),
         (100, "absent", "0 of 100 items. [item statistics]"),
         (0, "0.31", "mean item discrimination is 0.31 and alpha is 0.87. [a grader audit]"),
@@ -199,6 +200,18 @@ def test_validity_takes_an_audit_and_statistics_that_tell_something(trials, disc
     assert line.startswith("trusted") == expected.startswith("trusted")
 
 
+def test_an_audit_says_how_little_it_tried():
+    forge = Forge()
+    evaluation = forge.scored()
+    cheats = ErrorRate(0, 100, "0.0000", "0.0000", "0.0370", "wilson", SolutionCounts(500, 0, 0))
+    rates = {"false_accepts": cheats, "false_rejects": ErrorRate(0, 0, None, None, None, "none")}
+    audit = forge.say(GraderAudit, about=evaluation.predicate.form, prompts=Prompts(3, 0, 1, 1, 1), **rates)
+    assert lines_of(forge, evaluation, audit)["validity"] == (
+        "open: In an audit a built-in cheat passed on 0 of 100 items (a rate of up to 0.0370), and no right "
+        "answer was tried. At least 3 prompts may give the answer away. [item statistics]"
+    )
+
+
 def test_a_sampled_score_shows_k_n_temperature_and_how_samples_failed():
     benchmark = {
         "metrics": (MetricSpec("pass@5", "higher"),),
@@ -227,7 +240,7 @@ def test_conduct_that_was_not_watched_is_never_shown_as_none():
     assert conduct([unwatched]).endswith("were not watched")
 
 
-def test_one_record_is_checked_without_the_code_for_second_opinions(tmp_path):
+def test_one_record_is_checked_without_the_code_for_second_opinions_or_badges(tmp_path):
     forge = Forge()
     (tmp_path / "record.json").write_bytes(forge.record(forge.scored()))
     (tmp_path / "trust.json").write_bytes(pretty(forge.trust.file))
@@ -243,4 +256,5 @@ def test_one_record_is_checked_without_the_code_for_second_opinions(tmp_path):
         "verify_cli.second_opinions",
         "attest.opening",
         "attest.bound",
+        "attest.badge",
     }

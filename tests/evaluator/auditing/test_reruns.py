@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from evaluator.home import Writer
 from tests.evaluator.auditing.parties import scored
+from tests.evaluator.grading.coding import custom_folder, grading_program
 from tests.evaluator.holdout.support import GENERATOR, bank_folder, benchmark, generator_folder
 from tests.repos import commit, write
 from tests.world import RIGHT, predictor
@@ -83,7 +84,8 @@ def test_a_submission_in_a_folder_is_found_from_the_top_or_from_there(world, aud
 
 
 def test_a_private_form_needs_a_hand_over_or_its_retirement(world, auditor):
-    folder, repository = scored(world)
+    world.evaluator("benchmark", "add", folder := custom_folder(world, grading_program())).expect(0)
+    world.run(repository := world.repository()).expect(0)
     assert "hand-over" in auditor.reproduce(repository, "--items", folder).expect(2).err
     auditor.reproduce(repository, "--items", hand_over(world)).expect(0)
     assert (world.folder / "handover").stat().st_mode & 0o077 == 0

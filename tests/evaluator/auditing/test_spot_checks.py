@@ -8,6 +8,7 @@ import pytest
 from evaluator.auditing import opening
 from evaluator.pipeline import transcripts
 from tests.evaluator.auditing.parties import GENEROUS, ITEMS, NONCE, open_items, scored
+from tests.evaluator.grading.coding import CODE_FIELDS, custom_folder, grading_program
 from tests.repos import write
 from tests.world import RIGHT, evaluator, predictor
 
@@ -156,7 +157,6 @@ def test_public_files_travel_in_the_opening_and_are_checked(world, auditor):
 @pytest.mark.parametrize(
     ("grader", "answer", "bounded"),
     [
-        ('name = "number"', f'"It is %d." % ({RIGHT})', True),
         ('name = "exact"\nmetrics = ["macro_f1", "accuracy"]', RIGHT, False),
         ('name = "probability"\nmetrics = ["accuracy"]', f"0.2 + 0.6 * ({RIGHT})", True),
         ('name = "regression"', f"0.5 * ({RIGHT})", False),
@@ -169,6 +169,34 @@ def test_no_grader_accuses_an_honest_record_and_only_accuracy_is_bounded(
     open_items(world).expect(0)
     reason = auditor.spot_check(repository).expect(0).json["reason"]
     assert bool(auditor.corroborated()) == ("would have been caught" in reason) == bounded
+
+
+def test_a_grader_that_throws_dice_is_disputed_and_never_proof(world, auditor):
+    folder = custom_folder(world, grading_program("os.urandom(1)[0] < 128"), items=ITEMS, more=GENEROUS)
+    world.evaluator("benchmark", "add", folder).expect(0)
+    world.run(world.repository()).expect(0)
+    open_items(world).expect(0)
+    assert "--grader DIR" in auditor.spot_check("--regrade-only").expect(2).err
+    auditor.spot_check("--regrade-only", "--grader", folder / "grader").expect(3)
+    assert "this grader can do by chance" in auditor.weighed().expect(0).json["reason"]
+
+
+def test_sampled_code_is_regraded_in_the_sandbox(world, auditor):
+    task = {"prompt": "def f():\n", "entry_point": "f", "test": "def check(f):\n    assert f() == 1\n"}
+    world.add(
+        file="items.jsonl",
+        items="".join(json.dumps({"task_id": n, **task}) + "\n" for n in range(3)),
+        fields=CODE_FIELDS,
+        grader='name = "python-tests"\nmetrics = ["pass@1"]',
+        conditions="runs = 1\nsamples = 2",
+        more=GENEROUS,
+    )
+    twice = predictor('f"    return {n}"').replace("        print(", "        for n in (1, 2): print(")
+    repository = world.repository(twice)
+    assert world.run(repository).expect(0).json["results"]["transcript"]["sum"] == 3
+    open_items(world, 3).expect(0)
+    auditor.spot_check(repository).expect(0)
+    assert "bounds pass@1 alone; all 3 items checked" in auditor.corroborated()["grading"]
 
 
 def test_misuse_is_refused_before_anything_is_logged(world, auditor):
