@@ -124,17 +124,26 @@ def _names_record(word: str) -> bool:
     return word == "-" or word.partition("?")[0].lower().endswith((".json", ".svg"))
 
 
-def _parser() -> argparse.ArgumentParser:
+def trusting_parser(command: str, description: str, epilog: str) -> argparse.ArgumentParser:
+    """With the options that say whom the reader trusts."""
     parser = argparse.ArgumentParser(
-        prog="verify",
-        description="Check a record or a badge offline, and say what is proved and what is still trusted.",
-        epilog=_EPILOG,
+        prog=command,
+        description=description,
+        epilog=epilog,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     option = parser.add_argument
-    option("records", nargs="*", metavar="FILE|URL", help="a record or a badge; - reads standard input")
     option("--trust", action="append", default=[], metavar="FILE", help="trust this, in place of your store")
+    option("--policy", metavar="FILE", help="demand cosignatures from the witnesses in this tlog-policy file")
+    return parser
+
+
+def _parser() -> argparse.ArgumentParser:
+    purpose = "Check a record or a badge offline, and say what is proved and what is still trusted."
+    parser = trusting_parser("verify", purpose, _EPILOG)
+    option = parser.add_argument
+    option("records", nargs="*", metavar="FILE|URL", help="a record or a badge; - reads standard input")
     option("--json", action="store_true", help="print one line of JSON for each record")
     option("--commit", type=_commit, metavar="SHA", help="reject a record of another commit")
     option("--benchmark", metavar="NAME", help="reject a record of another benchmark (NAME or NAME@VERSION)")
@@ -146,7 +155,6 @@ def _parser() -> argparse.ArgumentParser:
         metavar="ID",
         help="reject unless this line of the report is checked or corroborated",
     )
-    option("--policy", metavar="FILE", help="demand cosignatures from the witnesses in this tlog-policy file")
     option(
         "--online",
         nargs="?",

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from attest.encoding import pretty
 from attest.envelope import log_entry
 from tests import needs
-from tests.forge import Forge
+from tests.verify_cli.log.lying import LyingLog
 from tests.world import verify
 
 EVALUATION = "urn:evalrecord:evaluation:v1"
@@ -18,9 +17,8 @@ EVALUATION = "urn:evalrecord:evaluation:v1"
 @pytest.fixture
 def forge(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    forge = Forge()
+    forge = LyingLog(tmp_path)  # which writes trust.json
     Path("record.json").write_bytes(forge.record(forge.scored()))
-    Path("trust.json").write_bytes(pretty(forge.trust.file))
     verify("record.json", "--trust", "trust.json", "--extract", "out").expect(0)
     return forge
 

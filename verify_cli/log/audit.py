@@ -53,7 +53,8 @@ def audit_log(source: Source, trusted: Iterable[Trust], options: Options) -> Rep
         if not known:
             raise Undecided(
                 f"you have not said that you trust {origin}; "
-                f"the log is consistent with its own trust.json, of fingerprint {trust.fingerprint}"
+                f"the log is consistent with its own trust.json, of fingerprint {trust.fingerprint}. "
+                "If the evaluator confirms that, give the file to `verify trust add`"
             )
     except AttestError as error:
         report.verdict, report.reason = refusal(error).verdict, str(error)

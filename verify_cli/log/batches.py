@@ -1,11 +1,13 @@
 """The part of an audit that runs on every core: tiles, signatures, and the rules of single statements."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
+from attest.envelope import split_unverified
 from attest.errors import Rejected, Undecided
 from attest.predicates.benchmark import Benchmark, Form
 from attest.predicates.evaluation import Evaluation
@@ -14,7 +16,7 @@ from attest.predicates.submission import Submission
 from attest.trust import Trust
 from ledger.tiles import Bundle
 from verify_cli.authenticate import Logged, check_signature, read_own_statement
-from verify_cli.log.entries import is_disowned, reopen, split_entry
+from verify_cli.log.entries import is_disowned, plain_statement, reopen, signed_payload
 from verify_cli.log.facts import Disowned, Fact, Faulty, Unread, Whole, evaluated, submitted
 from verify_cli.log.source import Source
 from verify_cli.rules import check_rules
@@ -36,11 +38,9 @@ class Batch(NamedTuple):
 def check_batch(batch: Batch) -> bytes:
     """One fact for each entry, in order, for `decode_facts`."""
     checker = _Checker(batch)
-    facts = [
-        checker.check(index, entry)
-        for bundle in batch.bundles
-        for index, entry in enumerate(bundle.read(batch.source.fetch), bundle.start)
-    ]
+    facts: list[Fact] = []
+    for bundle in batch.bundles:
+        facts += checker.check_all(bundle.read(batch.source.fetch), bundle.start)
     for entry in checker.passed.values():
         if isinstance(entry.predicate, Submission):  # its evaluation is in a later batch
             facts[entry.index - batch.bundles[0].start] = Whole(entry.index, entry.statement.payload)
@@ -67,9 +67,18 @@ class _Checker:
         self._trust = batch.trust
         self.passed = _AtHand(batch.shared)
 
-    def check(self, index: int, entry: bytes) -> Fact:
+    def check_all(self, entries: list[bytes], start: int) -> Iterator[Fact]:
+        # All signatures first: taking turns with the rest, each pushes the other out of the CPU's caches.
+        payloads = [signed_payload(entry, index, self._trust) for index, entry in enumerate(entries, start)]
+        for index, payload in enumerate(payloads, start):
+            if payload and (raw := plain_statement(payload)):
+                yield self._check_statement(index, raw, payload)
+            else:
+                yield self._check_the_long_way(index, entries[index - start])
+
+    def _check_the_long_way(self, index: int, entry: bytes) -> Fact:
         try:
-            raw, payload, signature = split_entry(entry)
+            raw, payload, signature = split_unverified(entry)
         except Rejected as error:
             return Faulty(index, str(error))
         try:
@@ -81,6 +90,9 @@ class _Checker:
                 )
             is_known = signature.keyid in self._trust.statement_keys
             return Faulty(index, str(error), None if is_known else signature.keyid)
+        return self._check_statement(index, raw, payload)
+
+    def _check_statement(self, index: int, raw: dict[str, Any], payload: bytes) -> Fact:
         read = self._read(index, raw, payload)
         return (self._apply_rules(read) or Whole(index, payload)) if isinstance(read, Logged) else read
 

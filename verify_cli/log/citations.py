@@ -8,7 +8,7 @@ from attest.predicates.submission import Submission
 from ledger.tiles import TILE_WIDTH, Fetch, TileReader
 from verify_cli.authenticate import Logged
 from verify_cli.log.batches import MAX_SHARED, OFTEN_CITED
-from verify_cli.log.entries import reopen, split_entry
+from verify_cli.log.entries import payload_of, reopen
 from verify_cli.log.state import State
 
 _CACHED_STATEMENTS = 512
@@ -56,7 +56,7 @@ class Citations:
         if not (row := self._sql(query, (bytes.fromhex(statement_id),)).fetchone()):
             raise KeyError(statement_id)
         index, payload = row
-        return reopen(index, payload or split_entry(self._bundle(index // TILE_WIDTH)[index % TILE_WIDTH])[1])
+        return reopen(index, payload or payload_of(self._bundle(index // TILE_WIDTH)[index % TILE_WIDTH]))
 
     def _read_bundle(self, number: int) -> list[bytes]:
         return next(self._tiles.bundles(number * TILE_WIDTH)).read(self._fetch)

@@ -11,7 +11,7 @@ from verify_cli.log.audit import Options, audit_log
 from verify_cli.log.report import sections
 from verify_cli.log.source import Source
 from verify_cli.log.workers import MAX_JOBS, default_jobs
-from verify_cli.record_command import read_policy, terminal_screen
+from verify_cli.record_command import read_policy, terminal_screen, trusting_parser
 from verify_cli.text import printable
 from verify_cli.trust_store import load_trusted
 from verify_cli.verification import EXIT_CODES, Verification
@@ -54,17 +54,10 @@ def _show_progress(checked: int, size: int) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="verify log",
-        description="Check an evaluator's whole log: every tile, every signature, and its own rules.",
-        epilog=_EPILOG,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    purpose = "Check an evaluator's whole log: every tile, every signature, and its own rules."
+    parser = trusting_parser("verify log", purpose, _EPILOG)
     option = parser.add_argument
     option("log", metavar="URL|DIR", help="where the log's `checkpoint` and `tile/` are")
-    option("--trust", action="append", default=[], metavar="FILE", help="trust this, in place of your store")
-    option("--policy", metavar="FILE", help="demand cosignatures from the witnesses in this tlog-policy file")
     option("--max-pending", type=_hours, metavar="HOURS", help="reject if a run has been pending for longer")
     option("--fresh", action="store_true", help="read every entry, even those that earlier audits have read")
     option("--jobs", type=_jobs, default=default_jobs(), metavar="N", help="processes (default: %(default)s)")

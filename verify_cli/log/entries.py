@@ -1,15 +1,19 @@
-"""Opening a log entry: `split_unverified`, with a shortcut for the entries that it would surely accept."""
+"""A shortcut for opening the log entries that `split_unverified` and `check_signature` would surely accept.
 
-from contextlib import suppress
+In any doubt it gives None, and those two decide.
+"""
+
+import re
 from typing import Any, NoReturn
 
 import msgspec
 
 from attest.encoding import MAX_DEPTH, MAX_INTEGER, canonical
-from attest.envelope import PAYLOAD_TYPE, Signature, is_signed_by, split_unverified
+from attest.envelope import PAYLOAD_TYPE, Signature, is_signed_by
+from attest.errors import Rejected
 from attest.statement import read_statement
 from attest.trust import Trust
-from verify_cli.authenticate import Logged
+from verify_cli.authenticate import Logged, check_signature
 
 
 class _Envelope(msgspec.Struct, rename="camel"):
@@ -27,23 +31,41 @@ def _no_float(text: str) -> NoReturn:
 _decode_envelope = msgspec.json.Decoder(_Envelope).decode
 _decode_statement = msgspec.json.Decoder(dict[str, Any], float_hook=_no_float).decode
 
-# Indented by one space a level, each value follows a space; only a string can hide a further one.
+# Indented by one space a level, each value follows a space, and each key begins a line.
 _DIGITS_ALIKE = bytes.maketrans(b"123456789-", b"0000000000")
 _PERHAPS_TOO_LARGE = b" " + b"0" * len(str(MAX_INTEGER))
 _PERHAPS_TOO_DEEP = b" " * MAX_DEPTH
+_PERHAPS_FOREIGN_KEY = re.compile(rb'\n *+"(?:[^"\\\x80-\xff]|\\.)*+[\x80-\xff]')
 
 
-def split_entry(entry: bytes) -> tuple[dict[str, Any], bytes, Signature]:
-    """The statement, payload and signature of a log entry. The signature is *not* checked."""
-    with suppress(ValueError, msgspec.DecodeError, RecursionError):
+def signed_payload(entry: bytes, index: int, trust: Trust) -> bytes | None:
+    """The payload of a canonical envelope whose signature counts at this index."""
+    try:
         envelope = _decode_envelope(entry)
-        payload = envelope.payload
+        check_signature({}, envelope.payload, envelope.signatures[0], index, trust)
+    except (ValueError, msgspec.DecodeError, RecursionError, Rejected):
+        return None
+    is_canonical = envelope.payload_type == PAYLOAD_TYPE and msgspec.json.encode(envelope) == entry
+    return envelope.payload if is_canonical else None
+
+
+def plain_statement(payload: bytes) -> dict[str, Any] | None:
+    """The payload as JSON values, if it is canonical and plainly within the limits of `read_json`."""
+    try:
         raw = _decode_statement(payload)
-        # What encodes back to the same bytes has no repeated key, and no second spelling.
-        is_canonical = msgspec.json.encode(envelope) == entry and canonical(raw) == payload
-        if is_canonical and envelope.payload_type == PAYLOAD_TYPE and _is_within_limits(payload):
-            return raw, payload, envelope.signatures[0]
-    return split_unverified(entry)
+        if canonical(raw) != payload:  # a repeated key, or a second spelling
+            return None
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+    # A search of the bytes, since walking the values costs as much as the signature.
+    lines = msgspec.json.format(payload, indent=1).translate(_DIGITS_ALIKE)
+    if _PERHAPS_TOO_LARGE in lines or _PERHAPS_TOO_DEEP in lines:
+        return None
+    return raw if payload.isascii() or not _PERHAPS_FOREIGN_KEY.search(lines) else None
+
+
+def payload_of(checked_entry: bytes) -> bytes:
+    return _decode_envelope(checked_entry).payload
 
 
 def is_disowned(payload: bytes, signature: Signature, index: int, trust: Trust) -> bool:
@@ -56,9 +78,3 @@ def is_disowned(payload: bytes, signature: Signature, index: int, trust: Trust) 
 def reopen(index: int, payload: bytes) -> Logged[Any]:
     """A statement that has been authenticated before."""
     return Logged(index, read_statement(_decode_statement(payload), payload))
-
-
-def _is_within_limits(payload: bytes) -> bool:
-    """False if in doubt. It searches bytes, since walking the values costs as much as the signature."""
-    shape = msgspec.json.format(payload, indent=1).translate(_DIGITS_ALIKE)
-    return payload.isascii() and _PERHAPS_TOO_LARGE not in shape and _PERHAPS_TOO_DEEP not in shape

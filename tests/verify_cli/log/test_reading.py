@@ -6,20 +6,18 @@ import sqlite3
 import subprocess
 import sys
 from http.server import SimpleHTTPRequestHandler
+from itertools import product
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from attest.envelope import Signature, log_entry, split_unverified
-from attest.errors import Rejected
+from attest.envelope import Signature, log_entry, sign, split_unverified
 from attest.predicates.standing import Retraction
 from tests.perf.bench_log_audit import publish
 from tests.verify_cli.log.lying import serving
 from tests.world import verify
 from tools.build_verifier import build
 from verify_cli.log import audit, state
-from verify_cli.log.entries import split_entry
+from verify_cli.log.entries import plain_statement, signed_payload
 from verify_cli.log.memory import Memory
 
 
@@ -128,32 +126,36 @@ def test_a_poor_host_is_no_accusation(log, form, host):
         look(address, log.folder).expect(3)
 
 
-def outcome(split, entry):
-    try:
-        return split(entry)
-    except Rejected as error:
-        return str(error)
-
-
-AWKWARD = [b"1.0", b"1e2", b"-0", b"NaN", b'"\\u0041"', b'"\\ud800"', b'"\xff"', '{"é":1}'.encode(), b" 1"]
-AWKWARD += [b'{"a":1,"a":1}', b'{"b":1,"a":1}', '"é"'.encode(), b"null", b'"]]]"']
+AWKWARD = [b"1.0", b"1e2", b"-0", b"NaN", b'"\\u0041"', b'"\\ud800"', b'"\xff"', b" 1", b"null", b'"]]]"']
+AWKWARD += [
+    text.encode()
+    for text in ('{"é":1}', '{"\\"é":1}', '{"\\\\é":1}', '"é"', '{"a":1,"a":1}', '{"b":1,"a":1}')
+]
 AWKWARD += [b"%d" % (sign * (2**53 + step)) for sign in (1, -1) for step in (-1, 0, 2**70)]
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=300)
-@given(
-    st.sampled_from(AWKWARD), st.sampled_from([0, 1, 30, 31, 32, 33]), st.sampled_from([b"[%b]", b'{"a":%b}'])
-)
-def test_the_shortcut_reads_every_payload_as_the_strict_reader_does(value, depth, wrapper):
-    for _ in range(depth):
-        value = wrapper % value
-    entry = log_entry(b'{"a":%b}' % value, Signature("key", "AAAA"))
-    assert outcome(split_entry, entry) == outcome(split_unverified, entry)
+def test_the_shortcut_accepts_no_payload_that_the_strict_reader_refuses():
+    accepted = []
+    for value, depth, wrapper in product(AWKWARD, (0, 1, 30, 31, 32, 33), (b"[%b]", b'{"a":%b}')):
+        for _ in range(depth):
+            value = wrapper % value
+        for payload in (value, b'{"a":%b}' % value, b'{"a":%b}' % b"[]".join(value.split(b"null"))):
+            if raw := plain_statement(payload):
+                assert raw == split_unverified(log_entry(payload, Signature("key", "AAAA")))[0]
+                accepted.append(raw)
+    assert {"a": "é"} in accepted and {"a": ["]]]"]} in accepted
 
 
-def test_the_shortcut_reads_every_altered_envelope_as_the_strict_reader_does():
-    entry = log_entry(b'{"a":1}', Signature("key", "AAAA"))
-    for at in range(len(entry)):
-        for put in (b"", b" ", b"R", b"=", b'"', b"\xff"):
-            for altered in (entry[:at] + put + entry[at:], entry[:at] + put + entry[at + 1 :]):
-                assert outcome(split_entry, altered) == outcome(split_unverified, altered)
+def test_the_shortcut_accepts_no_altered_envelope(log):
+    entry, trust = log_entry(b'{"a":1}', sign(b'{"a":1}', log.statement_key)), log.trust
+    assert signed_payload(entry, 0, trust) == b'{"a":1}'
+    for at, put in product(range(len(entry) + 1), (b"", b" ", b"R", b"=", b'"', b"\xff")):
+        for altered in {entry[:at] + put + entry[at:], entry[:at] + put + entry[at + 1 :]} - {entry}:
+            assert signed_payload(altered, 0, trust) is None
+
+
+def test_a_statement_that_the_shortcut_doubts_passes_the_long_way(log, form):
+    submission = log.submission(form, command=("python", "prédire.py"))
+    assert plain_statement(submission.payload) is None
+    log.evaluation(submission)
+    assert log.audit().expect(0).json["benchmarks"][0]["reproduced"] == 1
