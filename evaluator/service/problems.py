@@ -56,6 +56,6 @@ def problem(path: str, status: int, detail: str, headers: Mapping[str, str] | No
         body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
         response = Response(body.model_dump_json(), status, media_type=PROBLEM_JSON)
     else:
-        response = error_page(status, detail)
+        response = error_page(status, detail, path)
     response.headers.update({"Cache-Control": "no-store", **(headers or {})})
     return response

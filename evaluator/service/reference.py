@@ -1,15 +1,14 @@
 """The OpenAPI document, and a page made from it that needs no script and no other host."""
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, FastAPI
 from fastapi.responses import HTMLResponse, JSONResponse
-from jinja2 import Environment
 
 from evaluator.service.messages import API, Problem
 from evaluator.service.problems import PROBLEM_JSON
+from evaluator.site.rendering import render
 
 _PROBLEM = {"content": {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
 _ERRORS = {"4XX": "The request was refused.", "5XX": "The evaluator cannot do it now."}
@@ -25,9 +24,8 @@ def reference_routes(app: FastAPI) -> APIRouter:
 
     @router.get("/docs")
     def page() -> HTMLResponse:
-        source = Path(__file__).with_name("reference.html").read_text()
-        template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
-        return HTMLResponse(template.render(document()))
+        values = {"evaluator": app.title, "document": document()}
+        return HTMLResponse(render("api-reference.html", "api/v1/docs", **values))
 
     return router
 

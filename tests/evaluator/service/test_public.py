@@ -119,6 +119,15 @@ def test_the_reference_lists_every_route_and_names_no_other_host(server):
     assert not re.search(r"<script|(src|href)=\"(\w+:|//)", page)
 
 
+def test_pages_work_in_a_browser_under_the_content_security_policy(server, page):
+    complaints = []
+    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    record = f"/records/{server.statuses[0]['evaluation']}.html"
+    for path in ("/", "/benchmarks/parity/", record, "/verify.html", "/api/v1/docs"):
+        assert page.goto(server.url + path, wait_until="networkidle").ok
+    assert not complaints
+
+
 def secrets_of(server):
     with server.world.home.reading() as session:
         keys = [*session.exec(select(FormRow.salt)), *filter(None, session.exec(select(RunRow.secret)))]
