@@ -4,7 +4,9 @@ import subprocess
 from evaluator.pipeline.evaluate import TRIES
 from evaluator.pipeline.runs import RunKey, open_runs
 from evaluator.service.assignments import Assignments
+from tests.evaluator.holdout.support import without_items
 from tests.evaluator.service.support import detail, evaluated, gated, open_gates, post
+from tests.evaluator.upkeep.conftest import witness_of  # noqa: F401
 from tests.serving import serving, serving_apart, started, until
 from tests.world import PARITY_ITEMS
 
@@ -80,6 +82,27 @@ def test_runs_that_another_process_queues_are_picked_up(world):
         world.evaluator("benchmark", "renew", "parity", "--items", fresh, "--queue").expect(0)
         second = evaluated(server, receipt)
     assert second["form"] != first["form"] and second["outcome"] == "reproduced"
+
+
+def test_a_submission_waits_for_items_that_come_after_the_freeze(world):
+    world.evaluator("benchmark", "add", without_items(world.benchmark_folder())).expect(0)
+    repository, items = world.repository(), world.folder / "items.csv"
+    items.write_text(PARITY_ITEMS)
+    with serving(world) as server:
+        assert "waits for a form" in server.submit(repository).expect(4).err
+        world.evaluator("benchmark", "freeze", "parity").expect(0)
+        world.evaluator("benchmark", "renew", "parity", "--items", items, "--queue").expect(0)
+        server.submit(repository).expect(0)
+    assert attempts(world) == [(1, "reproduced")]
+
+
+def test_witnesses_cosign_what_is_logged_without_being_asked_by_a_reader(world, witness_of):  # noqa: F811
+    world.add()
+    witness_of(world, "witness.example.org")
+    with serving(world) as server:
+        evaluated(server, post(server, world.repository()).json())
+        head = f"\n{world.log_size}\n"
+        until(lambda: head in (note := server.http.get("/checkpoint").text) and "witness.example.org" in note)
 
 
 def test_without_a_sandbox_the_log_is_served_and_submissions_are_turned_away(world, monkeypatch):

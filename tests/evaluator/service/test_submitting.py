@@ -17,7 +17,7 @@ from tests.world import EVALUATOR, World, evaluator, predictor
 def server(tmp_path_factory):
     world = World(tmp_path_factory.mktemp("served"))
     world.add()
-    with serving(world) as served:
+    with serving(world, uploads_per_hour=1000) as served:
         yield served
 
 
@@ -181,6 +181,15 @@ def test_a_mistake_is_named_and_costs_nothing(server, world, options, said):
     size = world.log_size
     assert said in server.submit(world.repository(), *options).expect(2).err
     assert world.log_size == size
+
+
+def test_odd_text_beside_a_sound_upload_is_refused(server, world):
+    repository = world.repository()
+    for text in ("\0", "a\nb", "../..", "/", "\u202e=", "=", "accuracy=1\0", "x" * 2000):
+        for name in ("path", "environment", "weights", "claim"):
+            detail(post(server, repository, **{name: text}), 422)
+    detail(post(server, repository, command=["python", "\0"]), 422)
+    detail(post(server, repository, weights=git(repository, "rev-parse", "HEAD")), 422)
 
 
 def test_an_unknown_benchmark_is_404_and_a_frozen_one_409(server, world):
