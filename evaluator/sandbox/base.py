@@ -43,6 +43,11 @@ class Sandbox(ABC):
     name: str
     version: str
 
+    @staticmethod
+    @abstractmethod
+    def fix(problem: str) -> str:
+        """What the operator can do, given the words in which this back end failed."""
+
     @abstractmethod
     def _lay_out(self, job: Job, stage: Path, user: int | None, cleanup: ExitStack) -> Layout: ...
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from evaluator.sandbox import runtime, staging
@@ -18,11 +18,23 @@ ISOLATION = "--unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-c
 # the keeper just what it needs to give the job a user of its own.
 AS_ROOT = "--cap-add CAP_SETUID --cap-add CAP_SETGID --cap-add CAP_SETPCAP"
 AS_USER = "--unshare-user"
+REFUSALS_IF_SETUID = ("in setuid mode", "setuid use")  # of --size; in the newest versions, of everything
+# Under Ubuntu's restriction a user namespace can be made, but holds no capability. So bwrap fails later,
+# in words that do not name AppArmor.
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+FIRST_USES_OF_A_CAPABILITY = ("loopback: Failed RTM_NEW", "setting up uid map")
 
 
 class Bubblewrap(Sandbox):
     name = "bubblewrap"
-    fix = "install bubblewrap 0.7 or later and libseccomp2, and allow user namespaces"
+
+    @staticmethod
+    def fix(problem: str) -> str:
+        if any(refusal in problem for refusal in REFUSALS_IF_SETUID):
+            return "install a bubblewrap that is not setuid, and allow user namespaces"
+        if any(step in problem for step in FIRST_USES_OF_A_CAPABILITY) and _apparmor_restricts():
+            return "give bwrap an AppArmor profile with the rule `userns,`, which this machine demands"
+        return "install bubblewrap 0.7 or later and libseccomp2, and allow user namespaces"
 
     def __init__(self) -> None:
         if (program := shutil.which("bwrap")) is None:
@@ -58,6 +70,12 @@ class Bubblewrap(Sandbox):
             launcher=[self._program, *options, "--"],
             tmpfs=True,
         )
+
+
+def _apparmor_restricts() -> bool:
+    with suppress(OSError):
+        return APPARMOR_SWITCH.read_text().strip() == "1"
+    return False
 
 
 def _accounts(stage: Path, user: int | None) -> dict[Path, Path]:

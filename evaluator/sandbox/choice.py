@@ -34,7 +34,7 @@ def choose_sandbox() -> Sandbox:
         try:
             return _tried(name)
         except (OSError, EvaluatorFault) as error:
-            problems.append(f"for {name}, {BACK_ENDS[name].fix} ({error})")
+            problems.append(f"for {name}, {BACK_ENDS[name].fix(str(error))} ({error})")
     raise Refusal(
         f"No sandbox isolates on this machine, so nothing can be run.\nFix: {'; or '.join(problems)}."
     )
@@ -48,7 +48,7 @@ def _diagnosis(name: str) -> Diagnosis:
     try:
         sandbox = _tried(name)
     except (OSError, EvaluatorFault) as error:
-        return Diagnosis(name, False, str(error), BACK_ENDS[name].fix)
+        return Diagnosis(name, False, str(error), BACK_ENDS[name].fix(str(error)))
     return Diagnosis(name, True, f"version {sandbox.version}; a test job reached no socket or secret", "")
 
 

@@ -40,7 +40,10 @@ VISIBLE_FACTS = (
 
 class Landlock(Sandbox):
     name = "landlock"
-    fix = "install libseccomp2, and use Linux 6.2 or later with Landlock enabled"
+
+    @staticmethod
+    def fix(problem: str) -> str:
+        return "install libseccomp2, and use Linux 6.2 or later with Landlock enabled"
 
     def __init__(self) -> None:
         try:

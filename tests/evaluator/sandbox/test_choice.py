@@ -3,7 +3,7 @@
 import pytest
 
 from evaluator.errors import Refusal
-from evaluator.sandbox import choose_sandbox, diagnose, landlock
+from evaluator.sandbox import bubblewrap, choose_sandbox, diagnose, landlock
 from tests.evaluator.sandbox.box import write
 from tests.needs import absent
 
@@ -47,3 +47,28 @@ def test_with_neither_the_refusal_says_why_and_what_to_install(monkeypatch, tmp_
     with pytest.raises(Refusal, match=r"install bubblewrap.*No permissions.*Landlock is not available"):
         choose_sandbox()
     assert [(found.usable, "install" in found.fix) for found in diagnose()] == [(False, True)] * 2
+
+
+@pytest.mark.parametrize(
+    ("complaint", "apparmor", "fix"),
+    [
+        ("Unknown option --perms", "1", "0.7 or later"),  # 0.4
+        ("Unknown option --size", "0", "0.7 or later"),  # 0.5 and 0.6
+        ("The --size option is not permitted in setuid mode", "0", "not setuid"),
+        ("setuid use of bubblewrap is not supported", "0", "not setuid"),
+        ("bwrap must be installed setuid on such systems", "0", "0.7 or later.*allow user namespaces"),
+        ("loopback: Failed RTM_NEWADDR: Operation not permitted", "1", "AppArmor"),
+        ("setting up uid map: Permission denied", "1", "AppArmor"),
+        ("setting up uid map: Permission denied", "0", "allow user namespaces"),
+    ],
+)
+def test_a_bubblewrap_that_cannot_serve_gives_way_and_gets_its_own_fix(
+    both, monkeypatch, tmp_path, complaint, apparmor, fix
+):
+    write(tmp_path / "bwrap", f"#!/bin/sh\necho 'bwrap: {complaint}' >&2; exit 1").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(bubblewrap, "APPARMOR_SWITCH", write(tmp_path / "switch", apparmor + "\n"))
+    assert choose_sandbox().name == "landlock"
+    monkeypatch.setenv("EVALRECORD_SANDBOX", "bubblewrap")
+    with pytest.raises(Refusal, match=f"{fix}.*{complaint}"):
+        choose_sandbox()

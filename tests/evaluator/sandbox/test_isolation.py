@@ -86,6 +86,8 @@ def test_only_output_and_temporary_folders_are_writable(box):
         "unlink": "os.unlink('given.txt')",
         "host": f"open({str(box.folder / 'new')!r}, 'w')",
         "venv": "open(sys.prefix + '/new', 'w')",
+        # Under bubblewrap these would be file systems in memory, with no limit.
+        **{folder: f"os.open({folder!r}, os.O_TMPFILE | os.O_WRONLY)" for folder in ("/", "/dev")},
         **{name: f"open(os.environ[{name!r}] + '/new', 'w')" for name in ("OUT", "HOME", "TMPDIR")},
     }
     assert box.succeeded(attempts) == ["OUT", "HOME", "TMPDIR"]

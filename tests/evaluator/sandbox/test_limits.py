@@ -91,6 +91,14 @@ def test_output_limit(box, code):
     assert len(finished.log) <= 64 * 1024
 
 
+def test_shared_memory_counts_as_output_where_there_is_any(box):
+    code = "for i in range(9): open(f'/dev/shm/{i}', 'wb').write(bytes(2**19))"
+    if box.sandbox.name == "bubblewrap":
+        ends_at(box, "output-limit", code, output=2 * MIB)
+    else:
+        assert box.succeeded({"shm": "os.open('/dev/shm', os.O_TMPFILE | os.O_WRONLY)"}) == []
+
+
 def test_output_limit_counts_files(box, monkeypatch):
     monkeypatch.setattr(watchdog, "MAX_FILES", 50)
     ends_at(box, "output-limit", "import os\nfor i in range(60): open(os.environ['OUT'] + f'/{i}', 'w')")
