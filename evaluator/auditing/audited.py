@@ -93,8 +93,9 @@ class Bench:
             model=code.model,
             environment=code.environment,
         )
-        offered = {name: home.path / path.expanduser() for name, path in home.settings.environments.items()}
-        found = prepare(request, home.store, choose_sandbox(), self.progress, prepared_environments=offered)
+        found = prepare(
+            request, home.store, choose_sandbox(), self.progress, prepared_environments=home.environments
+        )
         _check_candidate(found, submission)
         runtime = self.case.evaluation.predicate.runtime
         theirs, ours = runtime and runtime.environment, found.environment

@@ -76,6 +76,11 @@ class Home:
         return self.log.engine
 
     @property
+    def environments(self) -> dict[str, Path]:
+        """The folders of the prepared environments, by name."""
+        return {name: self.path / path.expanduser() for name, path in self.settings.environments.items()}
+
+    @property
     def secrets(self) -> list[Path]:
         """Files that no sandbox may reach."""
         return [*sorted((self.path / "keys").iterdir()), self.path / SETTINGS_FILE, self.path / DATABASE_FILE]

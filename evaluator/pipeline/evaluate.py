@@ -32,8 +32,7 @@ def evaluate(
     benchmark = find_benchmark(home, benchmark_name)
     check_attempt(attempt, benchmark.predicate.definition)
     sandbox = choose_sandbox()
-    environments = {name: home.path / path.expanduser() for name, path in home.settings.environments.items()}
-    candidate = prepare(request, home.store, sandbox, progress, prepared_environments=environments)
+    candidate = prepare(request, home.store, sandbox, progress, prepared_environments=home.environments)
 
     # 2. Check the policy and log the submission, in one transaction.
     with admit(home, benchmark, candidate, attempt, progress) as admitted:

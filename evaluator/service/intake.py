@@ -39,9 +39,6 @@ class Intake:
     def __init__(self, home: Home, sandbox: Sandbox | None) -> None:
         self._home, self._sandbox, self._settings = home, sandbox, home.settings.service
         self._throttle = Throttle(self._settings.uploads_per_hour, self._settings.uploads_at_once)
-        self._environments = {
-            name: home.path / path.expanduser() for name, path in home.settings.environments.items()
-        }
 
     def take(self, submitter: str, wish: Wish, body: Iterable[bytes]) -> tuple[Admitted, list[str]]:
         """Also returns warnings for the submitter. All that can be refused without the body is."""
@@ -96,7 +93,12 @@ class Intake:
                 environment=wish.environment or None,
             )
             return prepare(
-                request, store, sandbox, progress, prepared_environments=self._environments, allowed=allowed
+                request,
+                store,
+                sandbox,
+                progress,
+                prepared_environments=self._home.environments,
+                allowed=allowed,
             )
 
     @contextmanager
@@ -116,6 +118,6 @@ class Intake:
     def _pathless(self, error: Refusal) -> str:
         """How the server's disk is laid out is not a submitter's business."""
         message = str(error)
-        for path in (*self._environments.values(), self._home.store.root, self._home.path):
+        for path in (*self._home.environments.values(), self._home.store.root, self._home.path):
             message = message.replace(str(path), "...")
         return message
