@@ -23,6 +23,7 @@ T = TypeVar("T")
 Offset = Annotated[int, Query(ge=0, le=MAX_OFFSET, description="How many to skip.")]
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT, description="How many to give at most.")]
 Name = Annotated[str, Path(description="NAME@VERSION, NAME for the version added last, or an id.")]
+Best = Annotated[bool, Query(description="Rank only each submitter's best record.")]
 FormNumber = Annotated[int | None, Query(ge=1, description="By default the newest.")]
 
 
@@ -66,15 +67,20 @@ def api_routes(served: Served) -> APIRouter:
 
     @router.get("/benchmarks/{name}/leaderboard", responses=_gives(Leaderboard))
     async def get_leaderboard(
-        request: Request, name: Name, form: FormNumber = None, offset: Offset = 0, limit: Limit = ROWS
+        request: Request,
+        name: Name,
+        form: FormNumber = None,
+        best: Best = False,
+        offset: Offset = 0,
+        limit: Limit = ROWS,
     ) -> Response:
         """The reproduced, unretracted records on one form whose score is public, best first."""
 
         def make(log: Follower) -> object:
             board = find_form(find_benchmark(log, name), form)
-            items, definition = views.places(log, board, offset, limit), board.benchmark.definition
+            items, definition = views.places(log, board, offset, limit, best=best), board.benchmark.definition
             return Leaderboard(
-                *_paging(request, log, len(board.ranking), offset, items),
+                *_paging(request, log, len(board.standings.ranking(best)), offset, items),
                 items,
                 benchmark=definition.title,
                 form=board.said.number,

@@ -16,6 +16,7 @@ from attest.badge import render_badge, shields_endpoint
 from attest.predicates.base import Evidence, Predicate
 from attest.predicates.evaluation import Evaluation
 from attest.statement import foundation, rests_on
+from evaluator.errors import Refusal
 from evaluator.home import Home
 from evaluator.progress import Progress
 from evaluator.records import build_record
@@ -27,6 +28,7 @@ from ledger.checkpoint import peek_unverified
 from verify_cli.files import write_whole
 
 STATE_FILE = ".site.json"
+_OUR_MARK = b'<meta name="generator" content="evalrecord">'
 
 File = tuple[str, Callable[[], bytes | str] | None]  # None if it must not exist
 
@@ -38,6 +40,9 @@ class _State(Struct):
 
 def write_site(home: Home, folder: Path, checkpoint: str, progress: Progress | None = None) -> int:
     """Bring `folder` up to a signed checkpoint of the home's log. Returns how many files were written."""
+    front = folder / paths.HOME
+    if front.is_file() and _OUR_MARK not in front.read_bytes():
+        raise Refusal(f"{front} is another site's, and would be overwritten. Export to a folder of its own.")
     size = peek_unverified(checkpoint).size
     log = Follower(home)
     log.catch_up(size)
@@ -83,11 +88,17 @@ def _files(log: Follower, since: int, record: Callable[[str], bytes]) -> Iterato
 
 def _benchmark_files(log: Follower, benchmark: IndexedBenchmark) -> Iterator[File]:
     for form in benchmark.forms:
-        most = paths.page_count(len(form.ranking) + len(form.unranked))  # that either list can have had
-        for rows, path, make in (
-            (len(form.ranking), paths.ranked, pages.ranked_page),
+        most = paths.page_count(len(form.standings.all) + len(form.unranked))  # that any list can have had
+        lists: list[tuple[int, Callable[..., str], Callable[..., str]]] = [
+            (len(form.standings.all), paths.ranked, pages.ranked_page),
+            (
+                len(form.standings.best),
+                partial(paths.ranked, best=True),
+                partial(pages.ranked_page, best=True),
+            ),
             (len(form.unranked), paths.unranked, pages.unranked_page),
-        ):
+        ]
+        for rows, path, make in lists:
             for page in range(1, most + 1):
                 yield (
                     path(form, page),

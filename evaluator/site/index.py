@@ -12,7 +12,7 @@ from attest.predicates.rounds import Release
 from attest.predicates.standing import Retraction
 from attest.predicates.submission import Submission
 from attest.statement import rests_on
-from evaluator.site.ranking import Ranking, Score, with_implied_interval
+from evaluator.site.ranking import Score, Standings, with_implied_interval
 
 Status = Literal["ranked", "undefined", "withheld", "unstable", "failed", "aborted", "retracted", "disowned"]
 
@@ -33,7 +33,7 @@ class IndexedForm:
     id: str
     benchmark: IndexedBenchmark
     said: Form
-    ranking: Ranking
+    standings: Standings
     unranked: list[int] = field(default_factory=list)  # positions, ascending
     reruns: list["Run"] = field(default_factory=list)  # of submissions that an earlier form had run
 
@@ -45,6 +45,7 @@ class Run:
     id: str
     position: int
     submission: str
+    submitter: str
     form: IndexedForm
     earlier: "Run | None"  # the same submission, on the last form that ran it
     status: Status
@@ -83,8 +84,8 @@ class Index:
                 self._add_benchmark(statement_id, predicate.definition)
             case Form():
                 benchmark = self.benchmarks[predicate.benchmark]
-                ranking = Ranking(benchmark.definition.metrics[0].direction)
-                self.forms[statement_id] = IndexedForm(statement_id, benchmark, predicate, ranking)
+                standings = Standings(benchmark.definition.metrics[0].direction)
+                self.forms[statement_id] = IndexedForm(statement_id, benchmark, predicate, standings)
                 benchmark.forms.append(self.forms[statement_id])
             case Submission():
                 benchmark = self.benchmarks[predicate.benchmark]
@@ -127,9 +128,9 @@ class Index:
         status: Status = "withheld" if evaluation.outcome == "reproduced" else evaluation.outcome
         if statement_id in self.disowned:
             status = "disowned"
-        run = Run(statement_id, position, evaluation.submission, form, earlier, status)
-        self.runs[statement_id] = self._latest_run[evaluation.submission] = run
         submitter = self._submitters[evaluation.submission]
+        run = Run(statement_id, position, evaluation.submission, submitter, form, earlier, status)
+        self.runs[statement_id] = self._latest_run[evaluation.submission] = run
         for runs in (self._by_submitter[submitter, None], self._by_submitter[submitter, form.benchmark]):
             runs.append(run)
         self.runs_in_order.append(run)
@@ -161,14 +162,11 @@ class Index:
 
 
 def _place(run: Run, status: Status, score: Score | None) -> None:
-    """A run is in exactly one of its form's two lists."""
-    form = run.form
-    if run.score:
-        form.ranking.remove(run.position, run.score)
-    else:
-        del form.unranked[bisect_left(form.unranked, run.position)]
+    """A run is either in its form's standings or among the unranked."""
+    unranked = run.form.unranked
+    if score and not run.score:
+        del unranked[bisect_left(unranked, run.position)]
+    elif run.score and not score:
+        insort(unranked, run.position)
     run.status, run.score = status, score
-    if score:
-        form.ranking.add(run.position, score)
-    else:
-        insort(form.unranked, run.position)
+    run.form.standings.put(run.position, run.submitter, score)

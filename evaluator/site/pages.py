@@ -59,7 +59,7 @@ def front_page(log: Follower) -> str:
         (
             each,
             views.benchmark_view(log, each),
-            views.places(log, each.forms[-1], 0, LEADERS) if each.forms else [],
+            views.places(log, each.forms[-1], 0, LEADERS, best=False) if each.forms else [],
         )
         for each in reversed(log.index.benchmarks.values())
     ]
@@ -77,16 +77,20 @@ def leaderboard_page(log: Follower, benchmark: IndexedBenchmark) -> str:
     return ranked_page(log, benchmark.forms[-1], 1, paths.leaderboard(benchmark))
 
 
-def ranked_page(log: Follower, form: IndexedForm, page: int, path: str | None = None) -> str:
+def ranked_page(
+    log: Follower, form: IndexedForm, page: int, path: str | None = None, *, best: bool = False
+) -> str:
+    pages = paths.page_count(len(form.standings.ranking(best)))
     return _benchmark_page(
         log,
         "leaderboard.html",
-        path or paths.ranked(form, page),
+        path or paths.ranked(form, page, best=best),
         form.benchmark,
         form=form,
-        places=views.places(log, form, (page - 1) * ROWS, ROWS),
+        best=best,
+        places=views.places(log, form, (page - 1) * ROWS, ROWS, best=best),
         unranked=views.unranked(log, form, 0, UNRANKED_SHOWN) if page == 1 else [],
-        pager=Pager(page, paths.page_count(len(form.ranking)), partial(paths.ranked, form)),
+        pager=Pager(page, pages, partial(paths.ranked, form, best=best)),
     )
 
 

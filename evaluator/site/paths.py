@@ -19,8 +19,8 @@ def about(benchmark: IndexedBenchmark) -> str:
     return f"benchmarks/{benchmark.slug}/about.html"
 
 
-def ranked(form: IndexedForm, page: int = 1) -> str:
-    return f"benchmarks/{form.benchmark.slug}/form-{form.said.number}/{page}.html"
+def ranked(form: IndexedForm, page: int = 1, *, best: bool = False) -> str:
+    return f"benchmarks/{form.benchmark.slug}/form-{form.said.number}/{'best-' if best else ''}{page}.html"
 
 
 def unranked(form: IndexedForm, page: int = 1) -> str:

@@ -1,6 +1,7 @@
 """Ranks that admit a tie: one score outranks another only if their 95% intervals do not touch."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Literal, NamedTuple
@@ -41,10 +42,13 @@ def with_implied_interval(headline: Metric, definition: Definition, form: Form) 
     )
 
 
+Direction = Literal["higher", "lower"]
+
+
 class Ranking:
     """Scores under their log positions, best first, and of equals the earliest. Reading costs O(log n)."""
 
-    def __init__(self, direction: Literal["higher", "lower"]) -> None:
+    def __init__(self, direction: Direction) -> None:
         self._higher = direction == "higher"
         # All three hold costs, so that less is better.
         self._order: list[tuple[Decimal, int]] = []
@@ -69,6 +73,9 @@ class Ranking:
     def positions(self, offset: int, limit: int) -> Iterator[int]:
         return (position for _, position in self._order[offset : offset + limit])
 
+    def first(self) -> int | None:
+        return self._order[0][1] if self._order else None
+
     def place(self, position: int, score: Score) -> int:
         return bisect_left(self._order, (self._cost(score).value, position)) + 1
 
@@ -81,3 +88,30 @@ class Ranking:
         # A minus sign would round to the precision of the context.
         negated = (number.copy_negate() for number in (score.value, score.high, score.low))
         return Score(*negated) if self._higher else score
+
+
+class Standings:
+    """One form's scores, ranked twice: all of them, and each submitter's best."""
+
+    def __init__(self, direction: Direction) -> None:
+        self.all, self.best = Ranking(direction), Ranking(direction)
+        self._own: defaultdict[str, Ranking] = defaultdict(lambda: Ranking(direction))
+        self._scores: dict[int, Score] = {}
+
+    def ranking(self, best: bool) -> Ranking:
+        return self.best if best else self.all
+
+    def put(self, position: int, submitter: str, score: Score | None) -> None:
+        """Add or replace a score, or with None take it out."""
+        own = self._own[submitter]
+        if (first := own.first()) is not None:
+            self.best.remove(first, self._scores[first])
+        if old := self._scores.pop(position, None):
+            own.remove(position, old)
+            self.all.remove(position, old)
+        if score:
+            self._scores[position] = score
+            own.add(position, score)
+            self.all.add(position, score)
+        if (first := own.first()) is not None:
+            self.best.add(first, self._scores[first])

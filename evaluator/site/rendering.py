@@ -11,7 +11,6 @@ from markupsafe import Markup
 from evaluator.site import paths, plots, wording
 from evaluator.site.ranking import IMPLIED
 from verify_cli import text
-from verify_cli.summary import sampling
 
 TEMPLATES = Path(__file__).with_name("templates")
 STATIC_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -38,7 +37,6 @@ _ENVIRONMENT = Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.globals |= {"paths": paths, "plots": plots, "wording": wording, "IMPLIED": IMPLIED}
-_ENVIRONMENT.globals |= {"sampling": sampling}
 _ENVIRONMENT.filters |= {
     "counted": text.counted,
     "duration": text.duration,

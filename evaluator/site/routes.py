@@ -40,32 +40,42 @@ def public_routes(home: Home) -> APIRouter:
 
 
 def _add_files(router: APIRouter, served: Served, home: Home) -> None:
-    def documented(path: str, media_type: str) -> Callable[[Callable[..., Any]], object]:
-        gives: dict[int | str, dict[str, Any]] = {200: {"content": {media_type: {}}}}
-        return router.get(path, response_class=Response, responses=gives, tags=["Public log"])
+    def by_id(path: str, media_type: str) -> Callable[[Callable[..., Any]], object]:
+        # The routes read the id themselves: FastAPI's parsing would add a quarter to a cached answer's cost.
+        parameter = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
+        return router.get(
+            path,
+            response_class=Response,
+            responses={200: {"content": {media_type: {}}}},
+            openapi_extra={"parameters": [parameter]},
+            tags=["Public log"],
+        )
 
     def record_for_badge(log: Follower, statement_id: str) -> bytes:
         if find_run(log, statement_id).status == "disowned":
             raise HTTPException(404, "That record rests on a key that was reported stolen, and has no badge.")
         return build_record(home, statement_id)
 
-    @documented("/badges/{id}.svg", "image/svg+xml")
-    async def get_badge(request: Request, id: str) -> Response:
+    @by_id("/badges/{id}.svg", "image/svg+xml")
+    async def get_badge(request: Request) -> Response:
         """A picture of an evaluation with its record inside, which `verify` checks."""
+        id = request.path_params["id"]
         document = await served.get(paths.badge(id), lambda log: render_badge(record_for_badge(log, id)))
         return respond(request, document, "image/svg+xml")
 
-    @documented("/badges/{id}.json", "application/json")
-    async def get_shields_endpoint(request: Request, id: str) -> Response:
+    @by_id("/badges/{id}.json", "application/json")
+    async def get_shields_endpoint(request: Request) -> Response:
         """For a shields.io endpoint badge."""
+        id = request.path_params["id"]
         document = await served.get(
             paths.shields(id), lambda log: json.dumps(shields_endpoint(record_for_badge(log, id)))
         )
         return respond(request, document, "application/json")
 
-    @documented("/records/{id}.json", "application/json")
-    async def get_record(request: Request, id: str) -> Response:
+    @by_id("/records/{id}.json", "application/json")
+    async def get_record(request: Request) -> Response:
         """The signed record of any statement, with all later evidence about it."""
+        id = request.path_params["id"]
         document = await served.get(None, lambda log: build_record(home, find_id(log, id)))
         return respond(request, document, "application/json")
 
@@ -123,10 +133,13 @@ def _add_pages(router: APIRouter, served: Served, home: Home) -> None:
         board = form_of(log, name, form)
         return pages.unranked_page(log, board, find_page(number, paths.page_count(len(board.unranked))))
 
-    @page("/benchmarks/{name}/form-{form}/{number}.html")
-    def ranked_page(log: Follower, name: str, form: str, number: str) -> str:
+    def ranked_page(log: Follower, name: str, form: str, number: str, best: bool) -> str:
         board = form_of(log, name, form)
-        return pages.ranked_page(log, board, find_page(number, paths.page_count(len(board.ranking))))
+        last = paths.page_count(len(board.standings.ranking(best)))
+        return pages.ranked_page(log, board, find_page(number, last), best=best)
+
+    page("/benchmarks/{name}/form-{form}/best-{number}.html")(partial(ranked_page, best=True))
+    page("/benchmarks/{name}/form-{form}/{number}.html")(partial(ranked_page, best=False))
 
     @route("/benchmarks/{name}")
     async def without_slash(name: str) -> Response:

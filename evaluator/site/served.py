@@ -1,16 +1,20 @@
 """The site as a server holds it: up to date with the log at every request, and cached until the log grows."""
 
 import hashlib
+import sqlite3
 import threading
 import time
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
+from sqlalchemy import Engine, select
 from starlette.concurrency import run_in_threadpool
 
 from evaluator.home import Home
 from evaluator.site.follower import Follower
+from ledger.store.tables import HEAD
 
 CACHE_BYTES = 32 * 2**20
 CACHE_SECONDS = 30  # a cosignature changes a record without adding an entry
@@ -38,9 +42,12 @@ class Served:
         self._lock = threading.Lock()
         self._cache: OrderedDict[Hashable, Document] = OrderedDict()
         self._cached_bytes = 0
+        self._glance = _glance_at_size(home.engine)
 
     async def get(self, key: Hashable | None, make: Make) -> Document:
         """What `make` gives for the log as it is now. With no key it is made afresh."""
+        if (size := self._glance()) is not None and (document := self._cached(key, size)):
+            return document
         return await run_in_threadpool(self._get, key, make)
 
     def _get(self, key: Hashable | None, make: Make) -> Document:
@@ -74,3 +81,24 @@ class Served:
         self._cached_bytes += len(document.body)
         while self._cached_bytes > CACHE_BYTES:
             self._cached_bytes -= len(self._cache.popitem(last=False)[1].body)
+
+
+def _glance_at_size(engine: Engine) -> Callable[[], int | None]:
+    """A way to read the log's size that never waits, and gives None where it would have to.
+
+    The event loop can call it. A hop to a thread and through SQLAlchemy costs more than all the rest of a
+    cached answer, and a size that is merely recent would serve a badge after its retraction.
+    """
+    if engine.name != "sqlite":
+        return lambda: None
+    connection = sqlite3.connect(str(engine.url.database), timeout=0, check_same_thread=False)
+    query = str(select(HEAD.c.size))
+
+    def glance() -> int | None:
+        try:
+            return next((size for (size,) in connection.execute(query).fetchall()), None)
+        except sqlite3.Error:
+            return None
+
+    weakref.finalize(glance, connection.close)
+    return glance

@@ -102,14 +102,15 @@ def benchmark_view(log: Follower, benchmark: IndexedBenchmark) -> BenchmarkView:
     )
 
 
-def places(log: Follower, form: IndexedForm, offset: int, limit: int) -> list[Place]:
-    found = []
-    for place, position in enumerate(form.ranking.positions(offset, limit), offset + 1):
+def places(log: Follower, form: IndexedForm, offset: int, limit: int, *, best: bool) -> list[Place]:
+    """With `best`, only each submitter's best record takes part."""
+    found, ranking = [], form.standings.ranking(best)
+    for place, position in enumerate(ranking.positions(offset, limit), offset + 1):
         run = log.index.run_at(position)
         record = record_view(log, run)
         assert run.score and record.results
         score = with_implied_interval(record.results.metrics[0], form.benchmark.definition, form.said)
-        found.append(Place(place, *form.ranking.ranks(run.score), score, record))
+        found.append(Place(place, *ranking.ranks(run.score), score, record))
     return found
 
 
@@ -172,7 +173,7 @@ def _form_view(log: Follower, form: IndexedForm) -> FormView:
     return FormView(
         id=form.id,
         statement=form.said,
-        ranked=len(form.ranking),
+        ranked=len(form.standings.all),
         unranked=len(form.unranked),
         retired=bool(log.index.evidence(form.id, Retirement)),
         grader_audit=log.latest(form.id, GraderAudit),

@@ -11,6 +11,7 @@ from attest.predicates.statistics import Statistics
 from attest.predicates.submission import Submission
 from evaluator.site.follower import Follower
 from evaluator.site.views import RecordView
+from verify_cli.summary import sampling
 from verify_cli.text import counted, duration, size
 
 ORIGINS = {
@@ -33,6 +34,12 @@ def why_unranked(record: RecordView) -> str:
         "retracted": f"The evaluator withdrew it: {record.retraction}",
         "disowned": "It rests on a signature by a key that the evaluator has reported stolen.",
     }[record.status]
+
+
+def sampled(definition: Definition, record: RecordView) -> str:
+    """What stands beside a score. A page has room for a temperature even where there is one sample."""
+    temperatures = (f"declared temperature {s.value}" for s in record.declared if s.name == "temperature")
+    return sampling(definition, record.declared) or next(temperatures, "")
 
 
 def budget(definition: Definition) -> str:

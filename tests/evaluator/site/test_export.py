@@ -83,7 +83,7 @@ def test_exporting_after_each_step_gives_what_one_export_at_the_end_would(world,
     check()
 
 
-def test_a_later_export_leaves_old_records_alone(world, scribe, monkeypatch):
+def test_a_later_export_leaves_old_records_alone(world, scribe):
     form = scribe.form(scribe.benchmark())
     old = scribe.run(form, 50)
     scribe.commit()
@@ -124,3 +124,10 @@ def test_names_that_differ_only_in_case_get_folders_of_their_own(world, scribe):
     scribe.benchmark(name="gsm8k"), scribe.benchmark(name="GSM8K")
     scribe.commit()
     assert len({name.lower() for name in write(world) if name.endswith("/about.html")}) == 2
+
+
+def test_another_sites_front_page_is_not_overwritten(world, tmp_path):
+    (tmp_path / "www").mkdir()
+    (tmp_path / "www/index.html").write_text("mine")
+    assert "another site" in world.evaluator("export", tmp_path / "www").expect(2).err
+    assert contents(tmp_path / "www") == {"index.html": b"mine"}

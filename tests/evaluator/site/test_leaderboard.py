@@ -45,6 +45,18 @@ def test_scores_within_noise_tie(scribe, client):
     assert ranks(client) == [("a", 1, 2), ("b", 1, 2), ("c", 3, 3)]
 
 
+def test_by_submitter_each_has_their_best_record_that_stands(scribe, client):
+    form = scribe.form(scribe.benchmark())
+    tries = (("P", 60, "first"), ("P", 95, "lucky"), ("Q", 80, "only"), ("P", 60, "again"))
+    _, lucky, only, _ = (scribe.run(form, right, model, submitter) for submitter, right, model in tries)
+    scribe.commit()
+    assert ranks(client, best=True) == [("lucky", 1, 1), ("only", 2, 2)]
+    assert "again" not in client.get("/benchmarks/tickets/form-1/best-1.html").text
+    scribe.retract(lucky), scribe.retract(only)
+    scribe.commit()
+    assert ranks(client, best=True) == [("first", 1, 1)]
+
+
 def test_less_is_better_for_a_loss_and_an_undefined_score_has_no_rank(scribe, client):
     form = scribe.form(scribe.benchmark(metrics=(MetricSpec("rmse", "lower"),)))
     for ends in (("10.0", "9.5", "10.5"), ("2.0", "1.5", "2.5"), (None, None, None)):
