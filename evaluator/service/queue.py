@@ -1,5 +1,7 @@
 """The procrastinate queue, which tells workers that there is work. A job holds an id and nothing else."""
 
+import logging
+
 from evaluator.errors import Refusal
 
 try:
@@ -15,12 +17,29 @@ TASK = "evalrecord.run"
 CONNECT_SECONDS = 10
 _OPTIONS = f"-c search_path={SCHEMA}"
 
+log = logging.getLogger(__name__)
+
+
+class _SteadyJobManager(procrastinate.manager.JobManager):
+    """After one failed heartbeat, procrastinate's worker sends no more, yet goes on taking jobs.
+
+    Each would look lost at once, and so that worker would use up the tries of every run in the queue.
+    """
+
+    async def update_heartbeat(self, worker_id: int) -> None:
+        try:
+            await super().update_heartbeat(worker_id)
+        except procrastinate.exceptions.ConnectorException as error:
+            log.warning("%s", unusable(error.__cause__ or error))
+
 
 def queue_app(url: str) -> procrastinate.App:
     """Not yet open."""
     arguments = {"options": _OPTIONS, "connect_timeout": CONNECT_SECONDS}
     connector = procrastinate.PsycopgConnector(conninfo=url, kwargs=arguments, min_size=1, max_size=4)
-    return procrastinate.App(connector=connector)
+    app = procrastinate.App(connector=connector)
+    app.job_manager = _SteadyJobManager(connector)
+    return app
 
 
 def check_queue(url: str, *, create: bool) -> None:
