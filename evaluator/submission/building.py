@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from urllib.request import urlopen
 
 from packaging.requirements import Requirement
+from packaging.specifiers import Specifier
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from evaluator.errors import EvaluatorFault, Refusal, SubmissionFault
@@ -145,6 +146,8 @@ def _make_public(folder: Path) -> None:
 
 def _the_wheel(pin: Pin, folder: Path) -> Path:
     built = list(folder.glob("*.whl"))
-    if len(built) != 1 or parse_wheel_filename(built[0].name)[:2] != (pin.name, pin.version):
-        raise ValueError("the build gave no wheel of that name and version")
-    return built[0]
+    if len(built) == 1:
+        name, version, _, _ = parse_wheel_filename(built[0].name)
+        if name == pin.name and Specifier(f"=={pin.version}").contains(version):  # ==1.0 takes 1.0+cpu too
+            return built[0]
+    raise ValueError("the build gave no wheel of that name and version")

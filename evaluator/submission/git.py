@@ -11,13 +11,17 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from evaluator.errors import Refusal
 from evaluator.store.streams import next_bytes
 from evaluator.submission.objects import GitObject, Objects
 
+# Before 2.30, `rev-parse` takes a revision such as "--all" for an option, whatever precedes it. Before 2.32,
+# GIT_CONFIG_GLOBAL is ignored, so a repository's attributes could start the operator's filters.
+OLDEST = (2, 32)
 LOCAL_SECONDS = 60
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
@@ -32,6 +36,11 @@ _LOCAL_VARIABLES = {
 }
 # These decide what counts as a change, and none names a program.
 _STATUS_SETTINGS = r"^core\.(autocrlf|eol|filemode|symlinks|ignorecase|excludesfile)$"
+
+
+class Installed(NamedTuple):
+    program: str
+    version: str
 
 
 @dataclass(frozen=True)
@@ -123,11 +132,16 @@ def create(git_dir: Path, like: str) -> None:
 
 
 def command(git_dir: Path, *arguments: str) -> list[str]:
+    settings = (word for setting in _SETTINGS for word in ("-c", setting))
+    return [installed().program, "--no-pager", f"--git-dir={git_dir}", *settings, *arguments]
+
+
+def installed() -> Installed:
+    """The git on PATH, unless it is absent or too old."""
     program = shutil.which("git")
     if program is None:
         raise Refusal("git is not installed. Install it, for example with `apt-get install git`.")
-    settings = (word for setting in _SETTINGS for word in ("-c", setting))
-    return [program, "--no-pager", f"--git-dir={git_dir}", *settings, *arguments]
+    return _examined(program)
 
 
 def run(words: list[str], environment: Mapping[str, str], seconds: int) -> subprocess.CompletedProcess[str]:
@@ -149,6 +163,16 @@ def complaint(done: subprocess.CompletedProcess[str]) -> str:
     """The line in which git says what went wrong."""
     lines = [line for line in done.stderr.splitlines() if line and not line.startswith(("hint:", "warning:"))]
     return lines[0].removeprefix("fatal: ") if lines else f"exit status {done.returncode}"
+
+
+@cache
+def _examined(program: str) -> Installed:
+    done = run([program, "--version"], _environment(), LOCAL_SECONDS)
+    version = done.stdout.strip() or complaint(done)
+    numbers = re.match(r"git version ([0-9]+)\.([0-9]+)", version)
+    if not numbers or (int(numbers[1]), int(numbers[2])) < OLDEST:
+        raise Refusal(f"{program} gives {version[:80]!r}. Install git {OLDEST[0]}.{OLDEST[1]} or later.")
+    return Installed(program, version)
 
 
 def _environment() -> dict[str, str]:

@@ -116,6 +116,15 @@ def test_a_wheel_cannot_add_to_the_list_of_packages(desk):
     assert "metadata of another package" in desk.refusal()
 
 
+@pytest.mark.parametrize("group", ["console_scripts", "gui_scripts"])
+def test_a_wheel_cannot_write_a_script_outside_its_folder(desk, group):
+    """It can with uv before 0.11.15."""
+    desk.publish(wheel("tool", "1", entry_points=f"[{group}]\n{desk.canary} = tool:main\n"))
+    pin(desk, "tool==1\n")
+    assert "cannot be installed" in desk.refusal()
+    assert not desk.canary.exists()
+
+
 def test_requirements_cannot_be_read_from_outside_the_commit(desk):
     write(desk.folder, {"labels.csv": "a,1\n"})
     pin(desk, f"-r {desk.folder}/labels.csv\n")
@@ -191,6 +200,13 @@ def test_a_package_with_no_usable_wheel_is_built_in_the_sandbox(desk, monkeypatc
         candidate = desk.prepare()
     assert candidate.environment.packages == (Package("plain", "1.0"),)
     assert desk.run(candidate, "python", "-c", "import plain; print(plain.BUILT)") == "True"
+    assert not desk.canary.exists()
+
+
+def test_a_pin_takes_a_source_archive_with_a_local_version_as_uv_does(desk):
+    desk.publish(sdist("plain", "1.0rc1+cpu", prelude=desk.touch_canary))
+    pin(desk, "plain==1.0rc1\n")
+    assert desk.prepare().environment.packages == (Package("plain", "1.0rc1+cpu"),)
     assert not desk.canary.exists()
 
 

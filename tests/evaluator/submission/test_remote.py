@@ -68,7 +68,7 @@ def test_no_refusal_repeats_a_credential(desk, host):
     git(desk.folder, "init", "empty")
     for url, cause in {
         f"http://team-a:s3cret-wrong@{host}/repo": "Authentication failed",
-        f"http://s3cret@{host}/repo": "could not read Password",
+        f"http://s3cret@{host}/repo": "terminal prompts disabled",
         f"http://team-a:s3cret@{host}/absent?token=s3cret2": "Cannot fetch",
         f"http://team-a:s3cret@{host}/empty": "has no commits",
         f"http://team-a:s3cret@{host}/repo": "has no commit 'absent'",

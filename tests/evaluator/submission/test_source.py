@@ -208,7 +208,9 @@ def test_a_loop_of_links_does_not_hide_the_way_out(desk):
     assert "submission.toml" in desk.refusal()
 
 
-def test_a_machine_without_git_is_told_so(desk, monkeypatch):
+def test_a_machine_without_git_or_with_an_old_one_is_told_so(desk, monkeypatch):
     desk.commit()
     monkeypatch.setenv("PATH", str(desk.folder))
     assert "git is not installed" in desk.refusal()
+    (write(desk.folder, {"git": "#!/bin/sh\necho git version 2.25.1\n"}) / "git").chmod(0o755)
+    assert "'git version 2.25.1'. Install git 2.32 or later" in desk.refusal()
