@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
+from itertools import islice
 from typing import Any, NoReturn
 
 import msgspec
@@ -11,8 +13,10 @@ from attest.errors import Unreadable
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 32
+MAX_VALUES = MAX_FILE_BYTES // 2  # with keys. Each has two bytes, so only a larger file can pass this
 MAX_INTEGER = 2**53 - 1  # RFC 8785 numbers are doubles
 
+_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]|[\w-]++')
 _encoder = msgspec.json.Encoder(order="sorted")
 
 
@@ -30,11 +34,17 @@ def pretty(value: Any) -> bytes:
     return json.dumps(msgspec.to_builtins(value), indent=2).encode() + b"\n"
 
 
-def read_json(data: bytes, *, max_bytes: int = MAX_FILE_BYTES) -> Any:
-    """Parse UTF-8, UTF-16 or UTF-32, refusing whatever two parsers could read differently."""
+def check_size(data: bytes, max_bytes: int = MAX_FILE_BYTES) -> None:
     if len(data) > max_bytes:
         raise Unreadable(f"it is larger than the limit of {max_bytes // 2**20} MiB")
+
+
+def read_json(data: bytes, *, max_bytes: int = MAX_FILE_BYTES) -> Any:
+    """Parse UTF-8, UTF-16 or UTF-32, refusing whatever two parsers could read differently."""
+    check_size(data, max_bytes)
     try:
+        if len(data) > MAX_FILE_BYTES:
+            _check_values(data.decode(json.detect_encoding(data)))
         value = json.loads(
             data,
             object_pairs_hook=_object,
@@ -51,6 +61,12 @@ def read_json(data: bytes, *, max_bytes: int = MAX_FILE_BYTES) -> Any:
     except RecursionError:
         _refuse_depth()
     return value
+
+
+def _check_values(text: str) -> None:
+    """Before parsing, since three bytes of text can become a hundred of memory."""
+    if next(islice(_VALUE.finditer(text), MAX_VALUES, None), None):
+        raise Unreadable(f"it holds more than the limit of {MAX_VALUES:,} keys and values")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

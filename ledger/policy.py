@@ -45,14 +45,15 @@ class Policy(NamedTuple):
                 if any(character < " " or character == "\x7f" for character in "".join(fields)):
                     raise Malformed("it holds a control character")
                 if fields and not fields[0].startswith("#"):
+                    if (quorums := quorums + (fields[0] == "quorum")) > 1:
+                        raise Malformed("a policy needs one quorum line, and this is its second")
                     policy = _add_rule(policy, fields)
-                    quorums += fields[0] == "quorum"
             except Malformed as error:
                 raise Malformed(f"line {number}: {error}") from None
             if len(policy.logs) + len(policy.witnesses) + len(policy.groups) > MAX_POLICY_RULES:
                 raise Malformed(f"a policy has at most {MAX_POLICY_RULES} logs, witnesses and groups")
-        if quorums != 1:
-            raise Malformed(f"a policy needs one quorum line, such as `quorum none`; this has {quorums}")
+        if not quorums:
+            raise Malformed("a policy needs one quorum line, such as `quorum none`")
         return policy
 
     def with_logs(self, keys: Iterable[VerifierKey]) -> "Policy":

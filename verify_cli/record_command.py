@@ -8,6 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from attest.encoding import check_size
 from attest.errors import AttestError, Unreadable
 from ledger.errors import Malformed
 from ledger.policy import Policy
@@ -70,7 +71,7 @@ def terminal_screen() -> Screen:
 
 def read_policy(source: str) -> Policy:
     try:
-        data = read_source(source)
+        check_size(data := read_source(source))
         return Policy.parse(data.decode(json.detect_encoding(data)))
     except (AttestError, Malformed, UnicodeError) as error:
         raise Unreadable(f"the policy {source} is of no use: {error}") from None

@@ -18,6 +18,7 @@ from evaluator.holdout.tables import SupplyRow
 from evaluator.home import Home
 from evaluator.home.tables import BenchmarkRow, FormRow
 from verify_cli.case import Case
+from verify_cli.files import read_source
 
 MEDIA_TYPE = "application/vnd.evalrecord.handover.v1+json"
 HANDOVER_FILE, ITEMS_FILE = "handover.json", "items.jsonl"
@@ -67,6 +68,6 @@ def hand_over(home: Home, case: Case, folder: Path) -> None:
 
 def read_handover(folder: Path) -> Handover:
     try:
-        return convert_file(read_json((folder / HANDOVER_FILE).read_bytes()), Handover, MEDIA_TYPE)
+        return convert_file(read_json(read_source(str(folder / HANDOVER_FILE))), Handover, MEDIA_TYPE)
     except AttestError as error:
         raise Refusal(f"{folder / HANDOVER_FILE} is of no use: {error}. Ask for it again.") from None

@@ -21,7 +21,9 @@ MAX_SOURCE_BYTES = 4 << 30
 MAX_METADATA_BYTES = 32 << 20  # one commit object, or one folder's list of names
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 2048  # also of a link's target
+MAX_LISTING_BYTES = 64 << 20  # all paths together
 
+_MAX_NAMED = 20  # in one refusal
 _SUBMODULE = 0o160000
 _LFS_POINTER = re.compile(rb"version https://(git-lfs|hawser)\.github\.com/spec/v1\r?\n.*oid sha256:", re.S)
 _LFS_POINTER_BYTES = 1024
@@ -88,8 +90,10 @@ def export(objects: Objects, tree: str, folder: Path, max_bytes: int = MAX_SOURC
             if blob.size < _LFS_POINTER_BYTES and _LFS_POINTER.match(target.read_bytes()):
                 absent.append(f"{_shown(entry.path)} (a Git LFS pointer)")
     if absent:
+        more = f" and {len(absent) - _MAX_NAMED:,} more" if len(absent) > _MAX_NAMED else ""
         raise Refusal(
-            f"The commit only points to {', '.join(absent)}.\nCommit code as plain files; {_SUPPLY_WEIGHTS}."
+            f"The commit only points to {', '.join(absent[:_MAX_NAMED])}{more}.\n"
+            f"Commit code as plain files; {_SUPPLY_WEIGHTS}."
         )
 
 
@@ -110,7 +114,7 @@ def _write_link(objects: Objects, entry: _Entry, target: Path) -> None:
 def _entries(objects: Objects, tree: str) -> list[_Entry]:
     """Parents come first. All is listed before anything is written, as a few objects can name billions."""
     entries: list[_Entry] = []
-    pending = [(b"", tree)]
+    pending, listed_bytes = [(b"", tree)], 0
     while pending:
         prefix, folder = pending.pop()
         names: set[bytes] = set()
@@ -122,6 +126,8 @@ def _entries(objects: Objects, tree: str) -> list[_Entry]:
             entries.append(entry)
             if len(entries) > MAX_ENTRIES:
                 raise TooLarge(f"The commit holds over {MAX_ENTRIES:,} files and folders. Commit fewer.")
+            if (listed_bytes := listed_bytes + len(entry.path)) > MAX_LISTING_BYTES:
+                raise TooLarge(f"The commit's paths pass {in_words(MAX_LISTING_BYTES)} in all. Commit fewer.")
             if stat.S_ISDIR(mode):
                 pending.append((entry.path + b"/", object_id))
     return entries

@@ -18,7 +18,9 @@ from packaging.version import InvalidVersion, Version
 from evaluator.errors import Refusal
 from evaluator.reading.wording import quoted
 
-MAX_REQUIREMENTS_BYTES = 8 << 20  # of each file
+MAX_REQUIREMENTS_BYTES = 8 << 20  # of all files together, like the next two
+MAX_LINES = 200_000  # a lock file has one for each hash
+MAX_REQUIREMENTS = 5000  # with options, repeats, and pins for other platforms
 MAX_REQUIREMENTS_FILES = 32
 MAX_PINS = 500
 MAX_PIN_CHARACTERS = 2000  # without its hashes
@@ -58,10 +60,20 @@ def read_pins(name: str, read: Callable[[str], bytes], warn: Callable[[str], Non
     """The pins that apply to this Python. `read` gives a file by its path in the commit."""
     pins: dict[str, Pin] = {}
     ignored: dict[str, None] = {}
-    files = [name]
+    files, size, lines, requirements = [name], 0, 0, 0
     for file in files:  # grows as includes are found
-        for number, line in _lines(read(file), file):
+        content = read(file)
+        size += len(content)
+        lines += max(content.count(b"\n"), content.count(b"\r"))
+        if size > MAX_REQUIREMENTS_BYTES or lines > MAX_LINES:
+            raise Refusal(
+                f"{file} takes the requirements over {MAX_REQUIREMENTS_BYTES >> 20} MiB or {MAX_LINES:,} "
+                "lines. Keep only the pins."
+            )
+        for number, line in _lines(content):
             place = f"{file}, line {number}"
+            if (requirements := requirements + 1) > MAX_REQUIREMENTS:
+                raise Refusal(f"{place}: there are over {MAX_REQUIREMENTS:,} requirements. Keep fewer.")
             if include := _INCLUDE.fullmatch(line):
                 _include(files, file, include[1].strip("'\""), place)
             elif option := _IGNORED_OPTION.match(line):
@@ -77,10 +89,8 @@ def read_pins(name: str, read: Callable[[str], bytes], warn: Callable[[str], Non
     return [pins[key] for key in sorted(pins)]
 
 
-def _lines(content: bytes, file: str) -> Iterator[tuple[int, str]]:
+def _lines(content: bytes) -> Iterator[tuple[int, str]]:
     """Numbered lines with comments removed and continuations joined, as pip reads them."""
-    if len(content) > MAX_REQUIREMENTS_BYTES:
-        raise Refusal(f"{file} is over {MAX_REQUIREMENTS_BYTES >> 20} MiB. Keep only the pins.")
     # Pins are ASCII, so a byte that does not decode is in a comment, or is refused with its line.
     text = content.decode(json.detect_encoding(content), errors="replace")
     parts: list[str] = []
