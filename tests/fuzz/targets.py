@@ -1,0 +1,71 @@
+"""The table of targets, and what counts as a finding."""
+
+import signal
+from collections.abc import Callable
+from typing import NamedTuple
+
+from attest.errors import AttestError
+from evaluator.errors import Refusal, SubmissionFault
+from ledger.errors import LedgerError
+from tests.fuzz import of_evaluator, of_ledger, of_verifier, stories
+from tests.fuzz.mutation import mutate
+
+MAX_CPU_SECONDS = 10  # for one input. The slowest seed takes a hundredth of that
+
+
+class Hang(BaseException):
+    """Not an Exception, so that no handler in the code under test can swallow it."""
+
+
+class Target(NamedTuple):
+    read: Callable[[bytes], str]  # names the outcome
+    seeds: Callable[[], list[bytes]]
+    refusal: type[Exception] | tuple[()] = ()  # the only error that may come out
+
+    @property
+    def values_only(self):
+        """Changed bytes would mostly break a story before it is signed."""
+        return self.refusal is stories.NoStory
+
+    def mutate(self, data, other, random):
+        return mutate(data, other, random, values_only=self.values_only)
+
+    def outcome(self, data):
+        """Whatever this raises is a finding."""
+        signal.signal(signal.SIGPROF, _hang)
+        signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
+        try:
+            return self.read(data)
+        except self.refusal as refusal:
+            assert isinstance(refusal, stories.NoStory) or str(refusal).strip(), "a refusal names no cause"
+            return "refused"
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def _hang(*_):
+    raise Hang(f"one input took over {MAX_CPU_SECONDS} CPU seconds")
+
+
+TARGETS = {
+    "record": Target(of_verifier.record, of_verifier.records),
+    "badge": Target(of_verifier.badge, of_verifier.badges),
+    "trust-file": Target(of_verifier.trust_file, of_verifier.trust_files, AttestError),
+    "opening-file": Target(of_verifier.opening_file, of_verifier.opening_files),
+    "log-entry": Target(of_verifier.log_entry, of_verifier.log_entries, AttestError),
+    "signed-record": Target(of_verifier.signed_record, stories.of_records, stories.NoStory),
+    "signed-opinion": Target(of_verifier.signed_record, stories.of_second_opinions, stories.NoStory),
+    "signed-log": Target(of_verifier.signed_log, stories.of_logs, stories.NoStory),
+    "note": Target(of_ledger.note, of_ledger.notes, LedgerError),
+    "checkpoint": Target(of_ledger.checkpoint, of_ledger.checkpoints, LedgerError),
+    "policy": Target(of_ledger.policy, of_ledger.policies, LedgerError),
+    "tile": Target(of_ledger.tile, of_ledger.tiles, LedgerError),
+    "tlog-proof": Target(of_ledger.proof_file, of_ledger.proof_files, LedgerError),
+    "witness-request": Target(of_ledger.witness_request, of_ledger.witness_requests, LedgerError),
+    "upload": Target(of_evaluator.upload, of_evaluator.uploads, Refusal),
+    "predictions": Target(of_evaluator.predictions, of_evaluator.prediction_files, SubmissionFault),
+    "items": Target(of_evaluator.item_file, of_evaluator.item_files, Refusal),
+    "benchmark-toml": Target(of_evaluator.benchmark_manifest, of_evaluator.benchmark_manifests, Refusal),
+    "submission-toml": Target(of_evaluator.submission_manifest, of_evaluator.submission_manifests, Refusal),
+    "requirements": Target(of_evaluator.requirements, of_evaluator.requirement_files, Refusal),
+}
