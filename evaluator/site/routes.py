@@ -141,8 +141,12 @@ def _add_pages(router: APIRouter, served: Served, home: Home) -> None:
     page("/benchmarks/{name}/form-{form}/best-{number}.html")(partial(ranked_page, best=True))
     page("/benchmarks/{name}/form-{form}/{number}.html")(partial(ranked_page, best=False))
 
+    @route("/log")
+    async def log_without_slash() -> Response:
+        return RedirectResponse("log/")
+
     @route("/benchmarks/{name}")
-    async def without_slash(name: str) -> Response:
+    async def benchmark_without_slash(name: str) -> Response:
         slug = await served.get(None, lambda log: find_benchmark(log, name).slug)
         return RedirectResponse(f"{slug.body.decode()}/", headers={"Cache-Control": REVALIDATE})
 

@@ -64,6 +64,7 @@ def test_short_addresses_lead_to_their_pages(filled):
     _, client, runs = filled
     assert client.get(f"/records/{runs['best'].id[:12]}").url.path == f"/records/{runs['best'].id}.html"
     assert client.get("/benchmarks/tickets").url.path == "/benchmarks/tickets@1/"
+    assert client.get("/log").url.path == "/log/"
 
 
 @pytest.mark.parametrize(
