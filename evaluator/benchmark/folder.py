@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from attest.items import Item
 from attest.predicates.benchmark import Definition
 from evaluator.benchmark.item_file import read_items
@@ -15,7 +17,7 @@ from evaluator.benchmark.leaks import leaks
 from evaluator.benchmark.manifest import MANIFEST_NAME, MAX_DOMAINS, BenchmarkManifest
 from evaluator.errors import Refusal
 from evaluator.grading.answers import Exact
-from evaluator.grading.equipment import pin_grader
+from evaluator.grading.equipment import folder_digest
 from evaluator.grading.summary import most_bytes
 from evaluator.progress import Progress
 from evaluator.reading.manifests import read_manifest
@@ -56,7 +58,7 @@ def load_benchmark(folder: Path, progress: Progress) -> BenchmarkFolder:
     source = folder / MANIFEST_NAME
     manifest = read_manifest(source, BenchmarkManifest)
 
-    items_file = public_files = generator = None
+    items_file = public_files = generator = grader = None
     if manifest.items.file is not None:
         items_file = _path(folder, manifest.items.file)
         if not items_file.is_file():
@@ -68,13 +70,11 @@ def load_benchmark(folder: Path, progress: Progress) -> BenchmarkFolder:
         if items_file:
             check_public_files(public_files, items_file, source)
     if manifest.forms.generator:
-        generator = _folder(source, "forms.generator.folder", manifest.forms.generator.folder)
-        if any(path and path.resolve().is_relative_to(generator.resolve()) for path in (source, items_file)):
-            raise Refusal(
-                f"{source}: forms.generator.folder holds this file or the items, and its digest is "
-                "published. Keep the generator in a folder of its own."
-            )
-    definition, grader = pin_grader(manifest.definition(), manifest.grader.own_folder(), source, items_file)
+        generator = _pinned(source, "forms.generator.folder", manifest.forms.generator.folder, items_file)
+    definition = manifest.definition()
+    if (written := manifest.grader.own_folder()) is not None:
+        grader = _pinned(source, "grader.folder", written, items_file)
+        definition = replace(definition, grader=replace(definition.grader, digest=folder_digest(grader)))
 
     found = ItemSet([], from_table=False)
     if items_file:
@@ -141,20 +141,38 @@ def _path(folder: Path, written: str) -> Path:
     return folder / written.replace("\\", "/")  # as typed on Windows
 
 
+def _pinned(source: Path, key: str, written: str, items_file: Path | None) -> Path:
+    """A folder of code whose digest is logged. A bare hash of the items would confirm a guess at them."""
+    folder = _folder(source, key, written)
+    if source.resolve().is_relative_to(folder.resolve()) or (items_file and _way_to(items_file, folder)):
+        raise Refusal(
+            f"{source}: {key} holds this file, or holds, copies or links to the items, and its digest is "
+            "published. Keep the code in a folder of its own."
+        )
+    return folder
+
+
 def check_public_files(public_files: Path, items_file: Path, source: Path) -> None:
+    if path := _way_to(items_file, public_files):
+        raise Refusal(
+            f"{source}: submissions can read items.public_files, and {path} holds, copies or links "
+            f"to the labels in {items_file.name}. Keep the public files in a folder of their own."
+        )
+
+
+def _way_to(items_file: Path, folder: Path) -> Path | None:
+    """The first path in the folder, or the folder itself, that holds, copies or links to the items."""
     real_items = items_file.resolve()
     try:
-        for path in (public_files, *public_files.rglob("*")):
+        for path in (folder, *folder.rglob("*")):
             leads_there = real_items.is_relative_to(os.path.realpath(path))
             if leads_there or (path.is_file() and filecmp.cmp(path, items_file, shallow=False)):
-                raise Refusal(
-                    f"{source}: submissions can read items.public_files, and {path} holds, copies or links "
-                    f"to the labels in {items_file.name}. Keep the public files in a folder of their own."
-                )
+                return path
     except OSError as error:
         raise Refusal(
             f"{error.filename}: it cannot be read ({error.strerror}). Check its permissions."
         ) from None
+    return None
 
 
 def _check_domains(domains: Counter[str], definition: Definition, source: Path) -> None:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from attest.dirhash import dir_hash
 from attest.predicates.benchmark import Definition
 from evaluator.errors import Refusal
@@ -43,20 +41,3 @@ def store_grader(
             f"not {definition.grader.digest}. Use an unchanged copy."
         )
     return tree
-
-
-def pin_grader(
-    definition: Definition, written: str | None, manifest: Path, items_file: Path | None
-) -> tuple[Definition, Path | None]:
-    """The definition with the digest of the folder that grader.folder names, and that folder."""
-    if written is None:
-        return definition, None
-    folder = manifest.parent / written.replace("\\", "/")  # as typed on Windows
-    if not folder.is_dir():
-        raise Refusal(f"{manifest}: grader.folder is {folder}, which is no folder. Check the path.")
-    if any(path and path.resolve().is_relative_to(folder.resolve()) for path in (manifest, items_file)):
-        raise Refusal(
-            f"{manifest}: grader.folder holds this file or the items, and its digest is published. "
-            "Keep the grader in a folder of its own."
-        )
-    return replace(definition, grader=replace(definition.grader, digest=folder_digest(folder))), folder

@@ -1,6 +1,8 @@
 """A benchmark's own grading command."""
 
 import json
+import os
+import shutil
 
 import pytest
 
@@ -111,6 +113,14 @@ def test_another_folder_is_refused(world):
     (benchmark.grader_folder / "extra.py").touch()
     with pytest.raises(Refusal, match="is not the grader of parity@1"):
         store_grader(Store(world.folder / "store"), benchmark.definition, benchmark.grader_folder, Progress())
+
+
+@pytest.mark.parametrize("plant", [os.symlink, shutil.copy])
+def test_its_published_digest_never_covers_the_items(world, plant):
+    folder = custom_folder(world, grading_program())
+    plant(folder / "items.csv", folder / "grader/key.csv")
+    with pytest.raises(Refusal, match="copies or links to the items"):
+        load_benchmark(folder, Progress())
 
 
 @pytest.mark.parametrize(
