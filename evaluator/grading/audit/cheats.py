@@ -1,4 +1,4 @@
-"""Solutions that solve nothing, suited to each grader. None depends on its own item's label."""
+"""Solutions that solve nothing, suited to each grader. None is told which label is its item's."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence

@@ -43,12 +43,15 @@ class PythonTests(Grader):
         if not entry_point.isidentifier() or keyword.iskeyword(entry_point):
             raise ValueError(f"the entry point {quoted(entry_point)} is no name of a function. Correct it.")
         closing(prompt)
-        statements = _parsed(item.label).body
-        checks = any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in statements)
-        outside = (node for top in statements if not _is_definition(top) for node in ast.walk(top))
-        if not checks and not any(isinstance(node, ast.Call) for node in outside):
+        tests = _parsed(item.label)
+        if not _would_run(tests):
             raise ValueError(
                 "the tests would never run. Define check(candidate), or write assertions at their top level."
+            )
+        if _only_reports(tests):
+            raise ValueError(
+                "unittest's runner only reports failures, so any solution would pass. "
+                "Assert that its result wasSuccessful()."
             )
 
     def grade(self, batch: Batch) -> Graded:
@@ -107,6 +110,25 @@ def _parsed(source: str) -> ast.Module:
         raise ValueError(f"its line {error.lineno}: {error.msg}" if error.lineno else error.msg) from None
     except (RecursionError, MemoryError):
         raise ValueError("it is nested too deeply") from None
+
+
+def _would_run(tests: ast.Module) -> bool:
+    checks = any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in tests.body)
+    outside = (node for top in tests.body if not _is_definition(top) for node in ast.walk(top))
+    return checks or any(isinstance(node, ast.Call) for node in outside)
+
+
+def _only_reports(tests: ast.Module) -> bool:
+    """Whether they use unittest's runner, directly or as `main(exit=False)`, and ignore its result."""
+    words = set()
+    for node in ast.walk(tests):
+        match node:
+            case ast.Attribute(attr=word) | ast.Name(id=word):
+                words.add(word)
+            case ast.keyword(arg="exit", value=ast.Constant(value=False)):
+                words.add("exit=False")
+    runs = "TextTestRunner" in words or {"main", "exit=False"} <= words
+    return runs and words.isdisjoint({"wasSuccessful", "failures"})
 
 
 def _is_definition(node: ast.stmt) -> bool:

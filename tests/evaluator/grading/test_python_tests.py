@@ -12,6 +12,8 @@ from tests.world import predictor
 
 ONE = "assert f() == 1"
 ITEM = {"task_id": "a", "prompt": "def f():\n", "entry_point": "f", "test": ONE}
+CASE = "import unittest\nclass Case(unittest.TestCase):\n  def runTest(self): self.assertEqual(f(), 1)\n"
+RUN = "unittest.TextTestRunner().run(Case())"
 
 
 def add(world, *items, grader="", **how):
@@ -94,6 +96,14 @@ def test_code_may_use_files_threads_and_processes(each_sandbox):
     assert verdicts(each_sandbox, [(ONE, code), (tests_with_a_file, "f = lambda: 1")]) == ["passed"] * 2
 
 
+@pytest.mark.parametrize(
+    "tests", ["def check(candidate): return candidate() == 1", f"{CASE}assert {RUN}.wasSuccessful()"]
+)
+def test_a_verdict_that_is_returned_counts(world, sandbox, tests):
+    add(world, ITEM | {"test": tests}).expect(0)
+    assert verdicts(sandbox, [(tests, "f = lambda: 1"), (tests, "f = lambda: 2")]) == ["passed", "wrong"]
+
+
 def test_sleeping_runs_out_of_time_too(sandbox):
     sleeps = "import time\nf = lambda: time.sleep(1000)"
     cases = [(ONE, sleeps), (ONE, f"open('file', 'w')\n{sleeps}")]
@@ -124,6 +134,8 @@ def test_tests_that_can_judge_nothing_are_the_evaluators_fault(sandbox, tests, c
     [
         ({"test": "assert ("}, "is not Python"),
         ({"test": "def test_f():\n  assert f() == 1"}, "would never run"),
+        ({"test": f"{CASE}{RUN}"}, "any solution would pass"),
+        ({"test": f"{CASE}unittest.main(__name__, exit=False)"}, "any solution would pass"),
         ({"entry_point": "f()"}, "no name of a function"),
         ({"prompt": "Write a function."}, "the prompt is not Python"),
     ],

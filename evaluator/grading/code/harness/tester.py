@@ -38,7 +38,7 @@ class Tester:
                 return self._call(arguments, keywords)
 
         stand_in.__name__ = stand_in.__qualname__ = self._task["entry_point"]
-        # The candidate knows the seed and not the tests, so it cannot foresee what they draw.
+        # The seed is public. A candidate can foresee these draws only if it knows the tests' text too.
         random.seed(f"{self._task['seed']} {self._task['tests']}")
         sys.modules[MODULE] = ModuleType(MODULE)
         names = vars(sys.modules[MODULE])
@@ -49,8 +49,8 @@ class Tester:
             names[stand_in.__name__] = stand_in
             given = names.get("check")
             exec(compile(self._task["tests"], "<tests>", "exec", dont_inherit=True), names)
-            if names.get("check") is not given:
-                names["check"](stand_in)
+            if names.get("check") is not given and names["check"](stand_in) is False:
+                raise AssertionError("check returned False")
         except BaseException as error:
             is_wrong = isinstance(error, AssertionError) and error is not self._raised
             self._end("wrong" if is_wrong else "error", _described(error))
