@@ -15,6 +15,10 @@ from evaluator.errors import Refusal
 from evaluator.reading.wording import quoted, suggestion
 
 MAX_MANIFEST_BYTES = 256 * 1024
+MAX_KEY_PARTS = 32  # as in a.b.c. tomllib's memory grows with the square of their number
+
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_KEY_PARTS}}}{_KEY_PART}", re.MULTILINE)
 
 Key = tuple[str, ...]
 
@@ -81,7 +85,14 @@ def _read_text(path: Path, name: str) -> str:
     return re.sub(r"\r+\n?", "\n", text)
 
 
+def has_long_key(toml: str) -> bool:
+    """Ask this before giving a stranger's text to tomllib."""
+    return _LONG_KEY.search(toml) is not None
+
+
 def _parse(text: str, name: str) -> dict[str, Any]:
+    if has_long_key(text):
+        raise Refusal(f"{name}: a dotted key has more than the limit of {MAX_KEY_PARTS} parts. Shorten it.")
     try:
         return tomllib.loads(text, parse_float=Decimal)
     except tomllib.TOMLDecodeError as error:

@@ -50,6 +50,11 @@ def find_header(text: Text, required: Sequence[str]) -> Header:
     complete = next((header for header in candidates if len(header.columns) > 1 and not absent(header)), None)
     header = complete or min(candidates, key=lambda header: (len(absent(header)), -len(header.columns)))
     if names := absent(header):
+        for number, line in enumerate(head, 1):
+            if max(map(line.count, DELIMITERS)) >= MAX_COLUMNS:
+                raise BadRows(
+                    number, f"there are more than the limit of {MAX_COLUMNS:,} columns. Keep fewer."
+                )
         hint = suggestion(names[0], header.columns)
         raise BadRows(header.line, f"the header has no column {quoted(names[0])}. {hint}")
     [(name, count)] = Counter(header.columns).most_common(1)

@@ -80,16 +80,19 @@ class Text:
             block = next(blocks, b"")
 
     def lines(self) -> Iterator[str]:
-        number, unfinished = 1, ""
+        number, unfinished = 1, list[str]()  # in parts, or a long line would be copied for every chunk
         for chunk in self.chunks():
-            *lines, unfinished = (unfinished + chunk).split("\n")
+            *lines, rest = chunk.split("\n")
+            if lines:
+                lines[0], unfinished = "".join([*unfinished, lines[0]]), []
             for line in lines:
                 yield line + "\n"
             number += len(lines)
-            if len(unfinished) > self.limits.row_characters:
+            unfinished.append(rest)
+            if sum(map(len, unfinished)) > self.limits.row_characters:
                 raise self.limits.long_row(number)
-        if unfinished:
-            yield unfinished
+        if last := "".join(unfinished):
+            yield last
 
     def _blocks(self) -> Iterator[bytes]:
         self.file.seek(0)

@@ -16,6 +16,7 @@ from packaging.specifiers import Specifier
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from evaluator.errors import EvaluatorFault, Refusal, SubmissionFault
+from evaluator.reading.manifests import has_long_key
 from evaluator.sandbox import Inside, Job, Limits, Sandbox
 from evaluator.store import CHUNK_BYTES, Store
 from evaluator.submission import installer
@@ -103,7 +104,9 @@ def _has_hash(path: Path, expected: str) -> bool:
 def _build_system(archive: Path) -> tuple[list[str], list[str]]:
     """What the build needs, as names and ranges only; and its back end, followed by where to find that."""
     try:
-        system = tomllib.loads(_pyproject(archive).decode()).get("build-system", {})
+        if has_long_key(pyproject := _pyproject(archive).decode()):
+            raise ValueError("its pyproject.toml has a dotted key of too many parts")
+        system = tomllib.loads(pyproject).get("build-system", {})
         needs = [Requirement(text) for text in system.get("requires", ["setuptools"])]
         backend = [system.get("build-backend", "setuptools.build_meta:__legacy__")]
         backend += system.get("backend-path", [])
