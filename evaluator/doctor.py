@@ -1,7 +1,5 @@
 """Whether this machine and home can evaluate. Each check tries the real thing."""
 
-import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +7,7 @@ from evaluator.errors import EvaluatorFault, Refusal
 from evaluator.home import Home
 from evaluator.home.settings import SETTINGS_FILE
 from evaluator.sandbox import Diagnosis, Sandbox, choose_sandbox, diagnose
+from evaluator.submission import git
 from ledger.errors import LedgerError
 
 
@@ -38,10 +37,10 @@ def examine(home: Path) -> Examination:
 
 
 def _git() -> Diagnosis:
-    if not shutil.which("git"):
-        return Diagnosis("git", False, "not installed", "install the package git")
-    version = subprocess.run(["git", "--version"], capture_output=True, text=True, check=False)
-    return Diagnosis("git", version.returncode == 0, (version.stdout or version.stderr).strip(), "")
+    try:
+        return Diagnosis("git", True, git.installed().version, "")
+    except Refusal as refusal:
+        return Diagnosis("git", False, str(refusal).rstrip("."), "")
 
 
 def _home(path: Path, sandbox: Sandbox | None) -> Diagnosis:
