@@ -178,3 +178,9 @@ def test_two_sealed_scores_give_the_same_site(tmp_path):
         return re.sub(r"\+\w{8}\+[\w+/]{44}|[0-9a-f]{7,}|\d{4}-\d\d-\d\d[T ][\d:]+", "", text)
 
     assert site("right", 'int(row["number"]) % 2') == site("wrong", "2")
+
+
+def test_an_unstable_run_is_never_ranked(scribe, client):
+    scribe.evaluation(scribe.submission(scribe.form(scribe.benchmark())), outcome="unstable")
+    scribe.commit()
+    assert (ranks(client), unranked(client)) == ([], ["unstable"])
