@@ -1,7 +1,7 @@
 """Logging a submission before it runs, if the benchmark's policy allows it."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -84,6 +84,7 @@ def admit(
     progress: Progress,
     *,
     queued: bool = False,
+    keep_files: Callable[[], None] = lambda: None,
 ) -> Iterator[Admitted]:
     """Log a submission, or find the same one from before. The caller holds a new run until the block ends."""
     _check_evaluation_fits(candidate, attempt)
@@ -96,6 +97,7 @@ def admit(
                 check_budget(writer, benchmark, attempt.submitter)
                 form = serving_form(home, writer, benchmark, progress)
                 submission = _log_submission(writer, benchmark.id, form, candidate, attempt, recipe)
+                keep_files()  # after all that can refuse, and before the commit that counts on them
                 admitted = Admitted(submission, RunKey(submission, form.id) if form else None, is_new=True)
             if admitted.is_new and admitted.run:
                 writer.session.add(RunRow(**admitted.run._asdict(), queued=queued))
