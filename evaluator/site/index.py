@@ -9,7 +9,7 @@ from attest.predicates.base import Evidence, Predicate
 from attest.predicates.benchmark import Benchmark, Definition, Form
 from attest.predicates.evaluation import Evaluation, Results
 from attest.predicates.rounds import Release
-from attest.predicates.standing import Retraction
+from attest.predicates.standing import KeyChange, Retraction
 from attest.predicates.submission import Submission
 from attest.statement import rests_on
 from evaluator.site.ranking import Score, Standings, with_implied_interval
@@ -61,6 +61,7 @@ class Index:
         self.runs: dict[str, Run] = {}
         self.runs_in_order: list[Run] = []
         self.disowned: set[str] = set()  # signed after trust in the key ended, or resting on such a statement
+        self.amended_at = 0  # the size after the last entry that can change an earlier statement's record
         self._by_name: dict[str, IndexedBenchmark] = {}
         self._slugs: set[str] = set()
         self._evidence: defaultdict[str, list[tuple[type[Predicate], int]]] = defaultdict(list)
@@ -77,6 +78,8 @@ class Index:
         position = self.size
         self.ids.append(statement_id)
         self.positions[statement_id] = position
+        if isinstance(predicate, Evidence | KeyChange):
+            self.amended_at = self.size
         if disowned or (self.disowned and any(cited in self.disowned for _, cited in rests_on(predicate))):
             self.disowned.add(statement_id)
         match predicate:

@@ -60,7 +60,9 @@ def _add_files(router: APIRouter, served: Served, home: Home) -> None:
     async def get_badge(request: Request) -> Response:
         """A picture of an evaluation with its record inside, which `verify` checks."""
         id = request.path_params["id"]
-        document = await served.get(paths.badge(id), lambda log: render_badge(record_for_badge(log, id)))
+        document = await served.get(
+            paths.badge(id), lambda log: render_badge(record_for_badge(log, id)), of_one_record=True
+        )
         return respond(request, document, "image/svg+xml")
 
     @by_id("/badges/{id}.json", "application/json")
@@ -68,7 +70,9 @@ def _add_files(router: APIRouter, served: Served, home: Home) -> None:
         """For a shields.io endpoint badge."""
         id = request.path_params["id"]
         document = await served.get(
-            paths.shields(id), lambda log: json.dumps(shields_endpoint(record_for_badge(log, id)))
+            paths.shields(id),
+            lambda log: json.dumps(shields_endpoint(record_for_badge(log, id))),
+            of_one_record=True,
         )
         return respond(request, document, "application/json")
 

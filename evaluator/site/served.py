@@ -43,21 +43,26 @@ class Served:
         self._cache: OrderedDict[Hashable, Document] = OrderedDict()
         self._cached_bytes = 0
         self._glance = _glance_at_size(home.engine)
+        self._indexed = (0, 0)  # the index's size and `amended_at`, as one value for readers without the lock
 
-    async def get(self, key: Hashable | None, make: Make) -> Document:
-        """What `make` gives for the log as it is now. With no key it is made afresh."""
-        if (size := self._glance()) is not None and (document := self._cached(key, size)):
+    async def get(self, key: Hashable | None, make: Make, *, of_one_record: bool = False) -> Document:
+        """What `make` gives for the log as it is now. With no key it is made afresh.
+
+        A view `of_one_record` stays good while the log only gains other benchmarks and runs.
+        """
+        if (size := self._glance()) is not None and (document := self._cached(key, size, of_one_record)):
             return document
-        return await run_in_threadpool(self._get, key, make)
+        return await run_in_threadpool(self._get, key, make, of_one_record)
 
-    def _get(self, key: Hashable | None, make: Make) -> Document:
+    def _get(self, key: Hashable | None, make: Make, of_one_record: bool) -> Document:
         size = self._home.log.head().size
-        if document := self._cached(key, size):
+        if document := self._cached(key, size, of_one_record):
             return document
         with self._lock:
-            if document := self._cached(key, size):
-                return document
             self._follower.catch_up()
+            self._indexed = (self._follower.index.size, self._follower.index.amended_at)
+            if document := self._cached(key, size, of_one_record):
+                return document
             made = make(self._follower)
             document = Document.of(
                 made.encode() if isinstance(made, str) else made, self._follower.index.size
@@ -66,8 +71,10 @@ class Served:
                 self._keep(key, document)
             return document
 
-    def _cached(self, key: Hashable | None, size: int) -> Document | None:
-        document = self._cache.get(key)
+    def _cached(self, key: Hashable | None, size: int, of_one_record: bool) -> Document | None:
+        document, (indexed, amended_at) = self._cache.get(key), self._indexed
+        if of_one_record and indexed >= size:
+            size = amended_at
         return (
             document
             if document and document.log_size >= size and time.monotonic() < document.expires

@@ -105,3 +105,20 @@ def test_an_entry_of_a_later_version_stops_the_site_instead_of_being_skipped(wor
 def test_an_error_page_keeps_its_message_as_text():
     page = error_page(404, HOSTILE, "/a/b/c.html").body.decode()
     assert "<img src=x" not in page and "\u202e" not in page and 'href="../../static/site.css"' in page
+
+
+def test_a_cached_badge_outlasts_other_runs_but_not_a_retraction(scribe, client):
+    form = scribe.form(scribe.benchmark())
+    run = scribe.run(form, 50)
+    scribe.commit()
+    first = client.get(f"/badges/{run.id}.svg").content
+
+    scribe.run(form, 60)
+    scribe.commit()
+    assert client.get(f"/badges/{run.id}.svg").content == first  # a new one would hold a longer log
+
+    scribe.retract(run)
+    scribe.run(form, 70)
+    scribe.commit()
+    client.get("/")  # which brings the index up to date
+    assert b">retracted<" in client.get(f"/badges/{run.id}.svg").content
