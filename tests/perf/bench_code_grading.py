@@ -1,9 +1,6 @@
 """Grading HumanEval in sandboxes, beside the `human-eval` package, which has none.
 
-That package is a baseline, never a dependency, and gets only the data set's own reference solutions:
-
-    .venv/bin/uv pip install -p .venv --no-deps --target /tmp/baselines human-eval tqdm
-    PYTHONPATH=/tmp/baselines .venv/bin/python -m tests.perf.bench_code_grading [REPEATS]
+That package is a baseline, never a dependency, and gets only the data set's own reference solutions.
 
 The times include starting the sandboxes. The package gets its default of four workers, or one for each core.
 """

@@ -1,9 +1,6 @@
 """Proofs and appends at a million entries, beside bare sqlite3, pymerkle and merkletools.
 
-The two Merkle libraries are baselines, never dependencies. Install them out of the way:
-
-    .venv/bin/uv pip install -p .venv --no-deps --target /tmp/baselines pymerkle cachetools merkletools
-    PYTHONPATH=/tmp/baselines .venv/bin/python -m tests.perf.bench_ledger
+The two Merkle libraries are baselines, which `make perf` installs out of the way.
 
 It needs about 1.5 GB in TMPDIR, which must be on a real disk for the appends to mean anything.
 """
