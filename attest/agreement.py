@@ -19,6 +19,8 @@ def differences(claimed: Ending, found: Ending, tolerance: str) -> list[str]:
         return [f"{_ending(found)}, not {_ending(claimed)}"]
     if ours is None or theirs is None:
         return []
+    if ours.items != theirs.items:  # a root does not fix the count, and the count sets the interval
+        return [f"{theirs.items:,} items, not {ours.items:,}"]
     if Fraction(tolerance):
         return list(_differing(ours.metrics[:1], theirs.metrics, Fraction(tolerance)))
     phrases = list(_differing(ours.metrics, theirs.metrics))

@@ -1,10 +1,15 @@
 """Digests that tie statements together: the experiment, withheld findings, a generator's seed."""
 
 import hashlib
+import hmac
 from typing import Any
 
 from attest.encoding import canonical, digest
-from attest.items import derive
+
+
+def derive(secret: bytes, purpose: str, name: str = "") -> bytes:
+    """A value that reveals nothing about the secret, or about any other value derived from it."""
+    return hmac.digest(secret, f"evalrecord/v1/{purpose}\0{name}".encode(), "sha256")
 
 
 def experiment_id(definition: dict[str, Any], form: dict[str, Any], submission: dict[str, Any]) -> str:

@@ -1,11 +1,11 @@
 """A form's items, and what derives from its salt: their commitments, opaque ids and secret orders."""
 
 import hashlib
-import hmac
 from collections.abc import Iterable
 
 from msgspec import Struct
 
+from attest.commitments import derive
 from attest.encoding import canonical
 from ledger.merkle import leaf_hash, root_of
 
@@ -21,11 +21,6 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     domain: str | None = None
     cluster: str | None = None
     context: str | None = None  # a JSON object: further fields that only the grader gets
-
-
-def derive(secret: bytes, purpose: str, name: str = "") -> bytes:
-    """A value that reveals nothing about the secret, or about any other value derived from it."""
-    return hmac.digest(secret, f"evalrecord/v1/{purpose}\0{name}".encode(), "sha256")
 
 
 def public_salt(items: Iterable[Item]) -> bytes:

@@ -10,7 +10,9 @@ from attest.predicates.submission import Claim
 
 def decimal_text(value: Fraction | float, decimals: int) -> str:
     """Round exactly, ties to even: 2/3 at four decimals is "0.6667". Never "-0.0"."""
-    scaled = round(Fraction(value) * 10**decimals)
+    numerator, denominator = value.as_integer_ratio()
+    scaled, remainder = divmod(numerator * 10**decimals, denominator)
+    scaled += 2 * remainder + scaled % 2 > denominator  # past the half, or on it and odd
     whole, fraction = divmod(abs(scaled), 10**decimals)
     sign = "-" if scaled < 0 else ""
     return f"{sign}{whole}.{fraction:0{decimals}}" if decimals else f"{sign}{whole}"

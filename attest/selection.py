@@ -2,7 +2,7 @@
 
 import hashlib
 
-from attest.items import derive
+from attest.commitments import derive
 from attest.predicates.benchmark import Policy
 
 MIN_UNGUESSABLE_CHARACTERS = 16  # of a nonce

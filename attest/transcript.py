@@ -6,22 +6,19 @@ sum that is too high by a share d spoils at least a share d of the paths.
 
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
+from attest.commitments import derive
 from attest.encoding import canonical
 from attest.errors import Rejected
-from attest.items import derive
+
+_BATCH = 4096  # a power of two, so that a full batch of leaves is a whole subtree
 
 
 class Node(NamedTuple):
     hash: bytes
     sum: int
-
-
-class _Subtree(NamedTuple):
-    leaves: int
-    root: Node
-    wanted: tuple[int, ...]  # the positions below it whose paths are being collected
 
 
 def leaf_salt(secret: bytes, position: int) -> bytes:
@@ -40,24 +37,24 @@ def parent(left: Node, right: Node) -> Node:
 def build(leaves: Iterable[Node], positions: Collection[int] = ()) -> tuple[Node, dict[int, list[Node]]]:
     """The root of one or more leaves, and the path upwards from each of `positions`. It streams."""
     paths: dict[int, list[Node]] = {position: [] for position in positions}
-    stack: list[_Subtree] = []
+    unread = iter(leaves)
+    roots: list[Node] = []
+    while batch := list(islice(unread, _BATCH)):
+        start = len(roots) * _BATCH
+        roots.append(_join(batch, [(at - start, paths[at]) for at in paths if 0 <= at - start < _BATCH]))
+    return _join(roots, [(at // _BATCH, paths[at]) for at in paths]), paths
 
-    def join_last_two() -> None:
-        right, left = stack.pop(), stack.pop()
-        for position in left.wanted:
-            paths[position].append(right.root)
-        for position in right.wanted:
-            paths[position].append(left.root)
-        joined = parent(left.root, right.root)
-        stack.append(_Subtree(left.leaves + right.leaves, joined, left.wanted + right.wanted))
 
-    for position, node in enumerate(leaves):
-        stack.append(_Subtree(1, node, (position,) if position in paths else ()))
-        while len(stack) > 1 and stack[-1].leaves == stack[-2].leaves:
-            join_last_two()
-    while len(stack) > 1:
-        join_last_two()
-    return stack[0].root, paths
+def _join(level: list[Node], followed: list[tuple[int, list[Node]]]) -> Node:
+    """Pair nodes up to their root. Each followed place in `level` has a path, which gains its siblings."""
+    while len(level) > 1:
+        for place, path in followed:
+            if (sibling := place ^ 1) < len(level):
+                path.append(level[sibling])
+        followed = [(place // 2, path) for place, path in followed]
+        unpaired = level[-1:] if len(level) % 2 else []
+        level = [*map(parent, level[::2], level[1::2]), *unpaired]
+    return level[0]
 
 
 def check_path(

@@ -1,6 +1,31 @@
 """The `verify` command, and the same checks for programs: bytes in, verdict out."""
 
-from verify_cli.report import TrustLine
-from verify_cli.verification import Expectations, Verification, verify_record
+from importlib import import_module
 
-__all__ = ["Expectations", "TrustLine", "Verification", "verify_record"]
+# A name is loaded on first use, so that importing one module of this package does not load the rest.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from verify_cli.expectations import Expectations
+    from verify_cli.log.online import Online
+    from verify_cli.report import Status, TrustLine
+    from verify_cli.verification import Evaluated, Verdict, Verification, verify_record
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"verify_cli.{_HOMES.get(name, 'verification')}"), name)
+
+
+_HOMES = {"Expectations": "expectations", "Online": "log.online", "Status": "report", "TrustLine": "report"}
+
+__all__ = [
+    "Evaluated",
+    "Expectations",
+    "Online",
+    "Status",
+    "TrustLine",
+    "Verdict",
+    "Verification",
+    "verify_record",
+]

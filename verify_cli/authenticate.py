@@ -1,21 +1,29 @@
-"""Who signed a record, and is it in their log? Steps 3 to 5 of docs/record-format.md."""
+"""Who signed a record, and is it in their log? Steps 2 to 5 of docs/record-format.md."""
 
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, Generic
 
 from msgspec import Struct
 
 from attest.encoding import canonical
 from attest.envelope import Signature, is_signed_by, log_entry
-from attest.errors import Rejected
+from attest.errors import Rejected, Unreadable
 from attest.predicates.base import Predicate
 from attest.record import Entry, UnverifiedRecord
 from attest.statement import P, Statement, UnknownKind, read_statement
 from attest.trust import Trust
-from ledger.checkpoint import Checkpoint
+from ledger.checkpoint import Checkpoint, peek_unverified
 from ledger.encoding import b64decode, b64encode
 from ledger.errors import LedgerError
 from ledger.merkle import check_inclusion, leaf_hash
+from ledger.note import VerifierKey
 from ledger.policy import VerifiedCheckpoint, open_checkpoint
+
+# Records share their form and benchmark. The answer depends on key, payload and signature, and so is kept
+# under all three. Only small payloads are kept, which bounds the memory.
+_is_signed_by_cached = lru_cache(1024)(is_signed_by)
+_LARGEST_CACHED = 8192
 
 
 class Logged(Struct, Generic[P], frozen=True):
@@ -37,6 +45,21 @@ class Authentic(Struct, frozen=True):
     unread: int  # entries of a kind that this verifier does not know
 
 
+def claimed_evaluator(record: UnverifiedRecord) -> str:
+    """Good for choosing keys, and for nothing else."""
+    try:
+        return peek_unverified(record.checkpoint).origin
+    except LedgerError as error:
+        raise Rejected(f"the checkpoint fails: {error}") from None
+
+
+def trust_for(evaluator: str, trusted: Iterable[Trust]) -> Trust | None:
+    found = [trust for trust in trusted if trust.evaluator == evaluator]
+    if any(trust.file != found[0].file for trust in found[1:]):  # the older may lack a key's retirement
+        raise Unreadable(f"there are two different trust files for {evaluator}; give only one")
+    return found[0] if found else None
+
+
 def authenticate(record: UnverifiedRecord, trust: Trust) -> Authentic:
     # An unsigned root would let anyone invent a tree around the entries.
     signed = open_own_checkpoint(record.checkpoint, trust)
@@ -44,7 +67,8 @@ def authenticate(record: UnverifiedRecord, trust: Trust) -> Authentic:
     entries = []
     for entry in record.entries:
         payload = canonical(entry.statement)
-        check_signature(entry.statement, payload, entry.signature, entry.index, trust)
+        verifies = _is_signed_by_cached if len(payload) <= _LARGEST_CACHED else is_signed_by
+        check_signature(entry.statement, payload, entry.signature, entry.index, trust, verifies)
         _check_logged(entry, payload, signed.checkpoint)
         try:
             entries.append(Logged(entry.index, read_own_statement(entry.statement, payload, trust)))
@@ -74,12 +98,17 @@ def open_own_checkpoint(note: str, trust: Trust) -> VerifiedCheckpoint:
 
 
 def check_signature(
-    raw: dict[str, Any], payload: bytes, signature: Signature, index: int, trust: Trust
+    raw: dict[str, Any],
+    payload: bytes,
+    signature: Signature,
+    index: int,
+    trust: Trust,
+    verifies: Callable[[VerifierKey, bytes, Signature], bool] = is_signed_by,
 ) -> None:
     key = trust.statement_keys.get(signature.keyid)
     if key is None:
         raise Rejected(f"{_name(raw, index)} is signed by a key that is not in the trust file")
-    if not is_signed_by(key, payload, signature):
+    if not verifies(key, payload, signature):
         raise Rejected(f"{_name(raw, index)} was altered: it does not match its signature")
     until = trust.retired.get(key.public_key)
     if until and index >= until.size:

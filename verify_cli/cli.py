@@ -1,20 +1,32 @@
 """The `verify` command: picks the subcommand, and turns errors into a line and an exit code."""
 
+import gc
 import io
 import os
 import sys
 from importlib import import_module
-
-from attest.errors import AttestError
-from verify_cli.text import printable
-from verify_cli.verification import EXIT_CODES, refusal
 
 # Each is imported only when it is asked for, to keep start-up short.
 _SUBCOMMANDS = {"log": "verify_cli.log.command", "trust": "verify_cli.trust_command"}
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    """Without `argv`, the process is this command's own."""
+    if argv is None:
+        argv = sys.argv[1:]
+        # Imports leave no garbage, and looking for it, then and at exit, is a sixth of a short run.
+        gc.disable()
+        import_module("verify_cli.verification")
+        gc.freeze()
+        gc.enable()
+    return _run(argv)
+
+
+def _run(argv: list[str]) -> int:
+    from attest.errors import AttestError
+    from verify_cli.text import printable
+    from verify_cli.verification import EXIT_CODES, refusal
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a record may hold any character
     subcommand = _SUBCOMMANDS.get(argv[0]) if argv else None

@@ -7,14 +7,19 @@ from math import ceil
 from attest.bound import CONFIDENCE, detectable_inflation
 from attest.errors import Rejected
 from attest.predicates.audits import Demand, SpotCheck
+from attest.scores import decimals_of
 from attest.selection import MIN_UNGUESSABLE_CHARACTERS, SUMMED_METRICS
+from attest.trust import Trust
 from verify_cli.case import Case
 from verify_cli.report import Corroboration, TrustLine
-from verify_cli.second_opinions import Opinion
+from verify_cli.second_opinions import Opinion, ReadSequel, read_opinions
 from verify_cli.text import counted
 
 
-def weigh(case: Case, opinions: Sequence[Opinion], ignored: Sequence[str]) -> Corroboration:
+def weigh_files(
+    others: Sequence[bytes], own: Trust, case: Case, trusted: Sequence[Trust], read_sequel: ReadSequel | None
+) -> Corroboration:
+    opinions, ignored = read_opinions(others, own, case, trusted, read_sequel)
     for opinion in opinions:
         if opinion.finding == "refutes":
             raise Rejected(f"{opinion.auditor} {in_words(opinion)}")
@@ -128,19 +133,24 @@ def _after_rerun(case: Case, opinion: Opinion) -> Iterator[TrustLine]:
         )
         return
     headline = next(metric for metric in rerun.results.metrics if metric.name == claimed.metrics[0].name)
-    score = f"{headline.name} {headline.value or 'undefined'}"
-    if Fraction(tolerance := case.definition.conditions.tolerance):
-        score += f", within the tolerance of {tolerance}"
+    score, tolerance = (
+        f"{headline.name} {headline.value or 'undefined'}",
+        case.definition.conditions.tolerance,
+    )
+    slack = f", within the tolerance of {tolerance}" if Fraction(tolerance) else ""
+    if decimals_of(headline.value or "") < decimals_of(claimed.metrics[0].value or ""):
+        slack += ", to fewer decimals"
     compared = {metric.name for metric in rerun.results.metrics}
-    if Fraction(tolerance) or any(metric.name not in compared for metric in claimed.metrics):
-        score += " (other figures were not all compared)"
-    yield _line("grading", f"{auditor} graded its own run against the committed labels: {score}.")
+    in_part = Fraction(tolerance) or any(metric.name not in compared for metric in claimed.metrics)
+    rest = " (other figures were not all compared)" if in_part else ""
+    got = score if slack else "this score"  # one that merely lies near it may owe the gap to a leak
     yield _line(
-        "execution", f"{auditor} ran this commit on all {counted(claimed.items, 'item')}, and agrees."
+        "grading", f"{auditor} graded its own run against the committed labels: {score}{slack}{rest}."
     )
     yield _line(
-        "isolation", f"{auditor} got this score with no network, and the committed labels out of reach."
+        "execution", f"{auditor} ran this commit on all {counted(claimed.items, 'item')}, and agrees{slack}."
     )
+    yield _line("isolation", f"{auditor} got {got} with no network, and the committed labels out of reach.")
     if rerun.regenerated and case.form.predicate.origin == "generated":
         detail = f"{auditor} regenerated the items from a seed that depends on this commit"
         yield _line("contamination", f"{detail}; their pattern may have been trained on.")

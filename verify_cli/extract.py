@@ -1,22 +1,26 @@
 """`verify --extract`: a record's first entry in the standard forms that other people's tools read."""
 
+import sys
 from pathlib import Path
 
 from attest.encoding import canonical
 from attest.envelope import log_entry
 from attest.record import read_record
-from attest.trust import Trust
 from ledger.encoding import b64decode, b64encode
 from ledger.proof_file import ProofFile
 from verify_cli.badge import record_in
 from verify_cli.files import write_whole
+from verify_cli.verification import Verification
 
 _ED25519_KEY_INFO = bytes.fromhex("302a300506032b6570032100")  # the DER before the key: RFC 8410, section 4
 
 
-def extract(authentic: bytes, trust: Trust, folder: Path) -> None:
-    """Of a record or a badge. The key is taken from `trust`, the reader's own copy, never from the file."""
-    record = read_record(record_in(authentic))
+def extract(data: bytes, verification: Verification, destination: str) -> None:
+    """Of a record or a badge. The key is taken from the reader's own trust file, never from the record."""
+    if not (verification.basis and verification.verdict in ("verified", "no-score")):
+        print(f"verify: nothing was extracted, since the record is {verification.verdict}", file=sys.stderr)
+        return
+    record, trust, folder = read_record(record_in(data)), verification.basis.record.trust, Path(destination)
     entry = record.entries[0]
     proof = ProofFile(entry.index, [b64decode(node) for node in entry.proof], record.checkpoint)
     key = b64encode(_ED25519_KEY_INFO + trust.statement_keys[entry.signature.keyid].public_key)

@@ -2,10 +2,13 @@
 
 import os
 import sys
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from attest.encoding import MAX_FILE_BYTES
 from attest.errors import Unreadable
+
+if TYPE_CHECKING:
+    from pathlib import Path  # slow to import, and checking a record needs none of it
 
 
 def is_url(source: str) -> bool:
@@ -21,13 +24,13 @@ def read_source(source: str, limit: int = MAX_FILE_BYTES) -> bytes:
     if source == "-":
         return sys.stdin.buffer.read(limit + 1)
     try:
-        with Path(source).open("rb") as file:
+        with open(source, "rb") as file:  # noqa: PTH123
             return file.read(limit + 1)
     except OSError as error:
         raise Unreadable(f"it cannot be read ({error.strerror})") from None
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_whole(path: "Path", data: bytes) -> None:
     """After a crash, `path` holds either what it held before or all of `data`."""
     if path.exists() and not path.is_file():
         path.write_bytes(data)  # a pipe or a device, such as /dev/null, must not be replaced

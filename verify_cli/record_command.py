@@ -4,19 +4,15 @@ import argparse
 import json
 import os
 import re
-import shutil
-import sys
-from pathlib import Path
 
-from attest.encoding import check_size
 from attest.errors import AttestError, Unreadable
-from ledger.errors import Malformed
-from ledger.policy import Policy
+from verify_cli.expectations import Expectations
 from verify_cli.files import is_url, read_source
-from verify_cli.render import Screen
+from verify_cli.options import read_policy, trusting_parser
+from verify_cli.render import terminal_screen
 from verify_cli.report import QUESTIONS
 from verify_cli.trust_store import load_trusted
-from verify_cli.verification import Expectations, ReadSequel, Verification, refusal, verify_record
+from verify_cli.verification import refusal, verify_record
 
 _EPILOG = """\
 other commands:
@@ -30,7 +26,6 @@ exit codes (with several records, the lowest that is not 0):
   3 undecided   unknown evaluator, unknown version, or the log is out of reach
   4 no-score    authentic, but failed, unstable, aborted or withheld
 """
-_WIDEST = 120
 
 
 def run(argv: list[str]) -> int:
@@ -40,41 +35,32 @@ def run(argv: list[str]) -> int:
         commit=arguments.commit,
         benchmark=arguments.benchmark,
         require=tuple(arguments.require),
-        policy=read_policy(arguments.policy) if arguments.policy is not None else None,
+        policy=read_policy(arguments.policy),
     )
-    read_sequel = _online(arguments.online, expect.policy) if arguments.online is not None else None
+    online = None
+    if arguments.online is not None:
+        from verify_cli.log.online import Online  # like the two below, on demand: start-up stays short
+
+        online = Online(arguments.online or None)
     others = [_read_other(source) for source in arguments.others]
     screen = terminal_screen()
     failures = set()
     for position, source in enumerate(arguments.records):
         try:
             data = read_source(source)
-            verification = verify_record(data, trusted, expect, read_sequel=read_sequel, others=others)
+            verification = verify_record(data, trusted, expect, online=online, others=others)
         except AttestError as error:
             data, verification = b"", refusal(error)
         if arguments.extract is not None:
-            _extract(data, verification, arguments.extract)
+            from verify_cli.extract import extract
+
+            extract(data, verification, arguments.extract)
         if arguments.json:
             print(json.dumps(verification.as_json()))
         else:
             print(("\n" if position else "") + screen.render(verification, source))
         failures.add(verification.exit_code)
     return min(failures - {0}, default=0)
-
-
-def terminal_screen() -> Screen:
-    colour = (
-        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM", "dumb") != "dumb"
-    )
-    return Screen(min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST), colour=colour)
-
-
-def read_policy(source: str) -> Policy:
-    try:
-        check_size(data := read_source(source))
-        return Policy.parse(data.decode(json.detect_encoding(data)))
-    except (AttestError, Malformed, UnicodeError) as error:
-        raise Unreadable(f"the policy {source} is of no use: {error}") from None
 
 
 def _read_other(source: str) -> bytes:
@@ -84,21 +70,6 @@ def _read_other(source: str) -> bytes:
         return read_source(source, MAX_OPENING_BYTES)
     except AttestError as error:
         raise Unreadable(f"--with {source}: {error}") from None
-
-
-def _online(address: str, policy: Policy | None) -> ReadSequel:
-    from verify_cli.log.online import Online  # loaded only on demand, to keep start-up short
-
-    return Online(address or None, policy).read_sequel
-
-
-def _extract(data: bytes, verification: Verification, folder: Path) -> None:
-    from verify_cli.extract import extract
-
-    if verification.basis and verification.verdict in ("verified", "no-score"):
-        extract(data, verification.basis.record.trust, folder)
-    else:
-        print(f"verify: nothing was extracted, since the record is {verification.verdict}", file=sys.stderr)
 
 
 def _arguments(argv: list[str]) -> argparse.Namespace:
@@ -123,21 +94,6 @@ def _names_record(word: str) -> bool:
     if not is_url(word) and os.path.exists(word):  # noqa: PTH110
         return not os.path.isdir(word)  # noqa: PTH112
     return word == "-" or word.partition("?")[0].lower().endswith((".json", ".svg"))
-
-
-def trusting_parser(command: str, description: str, epilog: str) -> argparse.ArgumentParser:
-    """With the options that say whom the reader trusts."""
-    parser = argparse.ArgumentParser(
-        prog=command,
-        description=description,
-        epilog=epilog,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    option = parser.add_argument
-    option("--trust", action="append", default=[], metavar="FILE", help="trust this, in place of your store")
-    option("--policy", metavar="FILE", help="demand cosignatures from the witnesses in this tlog-policy file")
-    return parser
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -171,7 +127,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="RECORD",
         help="also weigh another evaluator's re-run or spot check, or an opening file",
     )
-    option("--extract", type=Path, metavar="DIR", help="write the first entry there, for cosign and others")
+    option("--extract", metavar="DIR", help="write the first entry there, for cosign and others")
     return parser
 
 

@@ -1,6 +1,8 @@
-"""A verdict as a screen of text. Everything passes through `printable` in `row`."""
+"""A verdict as a screen of text. Everything passes through `printable` in `row` or `headline`."""
 
+import os
 import shlex
+import sys
 import textwrap
 
 from verify_cli.report import Status, TrustLine
@@ -22,11 +24,26 @@ _VERDICT_COLOURS = {
     "no-score": "33",
 }
 _LABEL_WIDTH = 15
+_NARROWEST, _WIDEST = 50, 120
+MAX_SHOWN_CHARACTERS = 800  # of a reason or a row, so that a record cannot push its verdict off the screen
+
+
+def terminal_width() -> int:
+    try:
+        columns = int(os.environ.get("COLUMNS") or os.get_terminal_size(1).columns)
+    except (OSError, ValueError):
+        columns = 0
+    return max(_NARROWEST, min(columns or _WIDEST, _WIDEST))
+
+
+def terminal_screen() -> "Screen":
+    wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM", "dumb") != "dumb"
+    return Screen(terminal_width(), colour=wanted and sys.stdout.isatty())
 
 
 class Screen:
     def __init__(self, width: int = 110, *, colour: bool = False) -> None:
-        self._width = max(width, 50)
+        self._width = width
         self._colour = colour
 
     def render(self, verification: Verification, source: str, *, with_trust: bool = True) -> str:
@@ -44,7 +61,7 @@ class Screen:
                 if unknown
                 else [""]
             )
-            lines += [self.row(label, text) for label, text in summary(basis.case)]
+            lines += [self.row(label, _shortened(text)) for label, text in summary(basis.case)]
         if basis.record.unread:
             newer = counted(basis.record.unread, "statement")
             lines.append(self.row("Not read", f"{newer} of a kind that this verifier does not know"))
@@ -61,7 +78,9 @@ class Screen:
 
     def headline(self, verification: Verification, source: str) -> str:
         word = self._bold(verification.verdict.upper(), _VERDICT_COLOURS[verification.verdict])
-        return f"{word}  {printable(source)}: {printable(verification.reason)}"
+        # With runs of spaces, a record's own text could pass for further lines once the terminal wraps it.
+        reason = " ".join(_shortened(verification.reason).split())
+        return f"{word}  {printable(source)}: {reason}"
 
     def _sections(self, report: tuple[TrustLine, ...]) -> list[str]:
         lines = []
@@ -84,13 +103,18 @@ class Screen:
         ]
 
     def row(self, label: str, text: str) -> str:
+        margin, text = f"  {label:<{_LABEL_WIDTH}}", printable(text)
+        if len(margin) + len(text) <= self._width:  # most rows fit, and textwrap is slow
+            return (margin + text).rstrip()
+        indent = " " * (_LABEL_WIDTH + 2)
         return textwrap.fill(
-            printable(text),
-            self._width,
-            initial_indent=f"  {label:<{_LABEL_WIDTH}}",
-            subsequent_indent=" " * (_LABEL_WIDTH + 2),
-            break_on_hyphens=False,
+            text, self._width, initial_indent=margin, subsequent_indent=indent, break_on_hyphens=False
         )
 
     def _bold(self, text: str, colour: str) -> str:
         return f"\x1b[1;{colour}m{text}\x1b[0m" if self._colour else text
+
+
+def _shortened(text: str) -> str:
+    text = printable(text)
+    return text if len(text) <= MAX_SHOWN_CHARACTERS else f"{text[:MAX_SHOWN_CHARACTERS]}... (cut short)"

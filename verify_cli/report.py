@@ -1,11 +1,11 @@
-"""The trust report: for each question about a score, who answers for it, given the evidence in hand."""
+"""What the evidence in hand shows: a verdict's reason, and who answers for each question about a score."""
 
 import time
 from typing import Literal
 
 from msgspec import Struct
 
-from attest.predicates.audits import Opening
+from attest.predicates.audits import Opening, Reproduction
 from attest.predicates.instrument import ErrorRate, GraderAudit
 from attest.predicates.rounds import Release
 from attest.predicates.standing import Retraction
@@ -39,7 +39,6 @@ class Sequel(Struct, frozen=True):
     size: int
     retraction: Retraction | None
     later_attempts: int  # by the same submitter on the same benchmark
-    by_retired_log_key: bool
 
 
 class Corroboration(Struct, frozen=True):
@@ -59,6 +58,18 @@ class Basis(Struct, frozen=True):
     witnessed: VerifiedCheckpoint | None = None  # under the reader's own policy
     sequel: Sequel | None = None
     others: Corroboration | None = None
+
+    @property
+    def may_be_a_thiefs(self) -> bool:
+        return self.record.by_retired_log_key and self.sequel is None
+
+
+def reason_for(basis: Basis) -> str:
+    """The one line that every reader sees, so it carries each doubt."""
+    doubts = list(basis.others.disputes if basis.others else ())
+    if basis.may_be_a_thiefs:
+        doubts.append("the keys are retired, so it may be a thief's")
+    return "; but ".join([_what_was_signed(basis), *doubts])
 
 
 def trust_report(basis: Basis) -> tuple[TrustLine, ...]:
@@ -81,9 +92,29 @@ def unconfirmed(lines: tuple[TrustLine, ...], fingerprint: str) -> tuple[TrustLi
     )
 
 
+def _what_was_signed(basis: Basis) -> str:
+    if isinstance(first := basis.record.entries[0].predicate, Reproduction):
+        checked = f"record {first.about[:12]} of {first.audited[:80]}"
+        return f"a check of {checked}, with the finding '{first.finding}'; verify that record --with this one"
+    if basis.case is None:
+        return f"an authentic {first.kind} statement, which holds no score"
+    evaluation, findings = basis.case.evaluation.predicate, basis.case.findings
+    cause = f" ({findings.failure})" if findings.failure else ""
+    if findings.results:
+        return f"{basis.record.trust.evaluator} signed that it ran this commit and measured this score"
+    if evaluation.standing and evaluation.outcome == "reproduced":
+        return f"no clear gain on the submitter's standing score, in record {evaluation.standing[:12]}"
+    return {
+        "reproduced": "the score is sealed until the evaluator releases it",
+        "unstable": "runs of the same commit disagreed",
+        "failed": f"the submission failed{cause}",
+        "aborted": f"the evaluator aborted the run{cause}, which costs no attempt",
+    }[evaluation.outcome]
+
+
 def _identity(basis: Basis) -> TrustLine:
     name = basis.record.trust.evaluator
-    if (basis.sequel or basis.record).by_retired_log_key:
+    if basis.may_be_a_thiefs:
         detail = f"Signed with retired keys of {name}, which a thief could have used since."
         return TrustLine("identity", "trusted", detail, "--online, or a fresh copy")
     return TrustLine("identity", "checked", f"Signed by {name}, with keys that you trust.")
@@ -200,7 +231,7 @@ def _adaptivity(case: Case) -> TrustLine:
         "ladder": "only clear gains show",
         "sealed": "no score shows until the end",
     }[policy.disclosure]
-    parts = [tries, f"{feedback} (all are released now)" if case.latest(Release) else feedback]
+    parts = [tries, f"{feedback} (this one is released now)" if case.latest(Release) else feedback]
     is_fresh = case.form.index > case.submission.index
     if is_fresh:
         parts.append("this one was logged before the form, so had no feedback from it")

@@ -194,6 +194,8 @@ def _check_results(results: Results, evaluation: Evaluation, lookup: Lookup, *, 
 def _check_bar(results: Results, definition: Definition) -> None:
     bar, headline = definition.policy.bar, results.metrics[0].value
     _require((results.bar and results.bar.value) == bar, "the bar is not the one that the benchmark fixed")
+    if results.bar and headline is None:
+        _require(results.bar.cleared is None, "the bar is judged, though the headline is undefined")
     if results.bar and bar and headline:
         margin = advantage(definition.metrics[0], Fraction(headline), Fraction(bar))
         # The bar is judged before rounding, so within half a last place either verdict can be true.

@@ -1,6 +1,6 @@
 """Reading the files given with `--with`: who speaks in each, about what, and whether that counts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -8,17 +8,19 @@ from msgspec import Struct
 from attest import opening
 from attest.agreement import differences
 from attest.encoding import read_json
-from attest.errors import AttestError, Rejected
+from attest.errors import AttestError, Rejected, Undecided
 from attest.predicates.audits import Demand, Finding, Reproduction, Rerun, SpotCheck
+from attest.predicates.standing import Retraction
 from attest.record import UnverifiedRecord, convert_file, read_record
 from attest.trust import Trust
-from ledger.checkpoint import peek_unverified
-from ledger.errors import LedgerError
-from verify_cli.authenticate import authenticate
+from verify_cli.authenticate import Authentic, authenticate, claimed_evaluator, trust_for
 from verify_cli.badge import record_in
-from verify_cli.case import Case, build_case, retraction_in
+from verify_cli.case import Case, build_case
+from verify_cli.expectations import check_not_retracted
 from verify_cli.opening import check_opening
-from verify_cli.verification import ReadSequel
+from verify_cli.report import Sequel
+
+ReadSequel = Callable[[Authentic, Case | None], Sequel]
 
 
 class Opinion(Struct, frozen=True):
@@ -38,11 +40,28 @@ class _Ignored(Exception):
     """The file neither helps nor harms the record."""
 
 
+class _Heard(Struct, frozen=True):
+    """An authentic record that came with the one in hand."""
+
+    record: Authentic
+    case: Case | None
+    sequel: Sequel | None
+
+    @property
+    def retractions(self) -> list[Retraction]:
+        said = [*(entry.predicate for entry in self.record.entries), self.sequel and self.sequel.retraction]
+        return [each for each in said if isinstance(each, Retraction)]
+
+
 def read_opinions(
     others: Sequence[bytes], own: Trust, case: Case, trusted: Sequence[Trust], read_sequel: ReadSequel | None
 ) -> tuple[list[Opinion], list[str]]:
-    """The opinions that count, and why each other file does not. Raises Rejected for a false opening."""
-    opinions, ignored = [], []
+    """The opinions that count, and why each other file does not.
+
+    Raises Rejected if the evaluator's own opening or retraction is among them, and undoes the record.
+    """
+    heard: dict[int, _Heard] = {}
+    ignored: dict[int, _Ignored] = {}
     for number, data in enumerate(others, 1):
         try:
             file = _read(data)
@@ -52,10 +71,20 @@ def read_opinions(
             if isinstance(file, opening.OpeningFile):
                 _hold_to_opening(file, own, case)
                 raise _Ignored("its paths hold, but only an auditor's nonce and regrading vouch for a score")
-            opinions.append(_opinion(file, own, case, trusted, read_sequel))
+            heard[number] = _hear(file, [own, *trusted], read_sequel)
         except _Ignored as why:
-            ignored.append(f"--with file {number}: {why}")
-    return opinions, ignored
+            ignored[number] = why
+
+    # A retraction counts in whichever file it shows, since it can be stripped from any one of them.
+    retracted = {(each.evaluator, each.about): each for one in heard.values() for each in one.retractions}
+    check_not_retracted(retracted.get((own.evaluator, case.evaluation.statement.id)))
+    opinions = []
+    for number, one in heard.items():
+        try:
+            opinions.append(_opinion(one, own, case, retracted))
+        except _Ignored as why:
+            ignored[number] = why
+    return opinions, [f"--with file {number}: {ignored[number]}" for number in sorted(ignored)]
 
 
 def _read(data: bytes) -> UnverifiedRecord | opening.OpeningFile:
@@ -74,44 +103,42 @@ def _hold_to_opening(file: opening.OpeningFile, own: Trust, case: Case) -> None:
         raise Rejected(f"the evaluator's own opening proves it false: {next(iter(faults.values()))}")
 
 
-def _opinion(
-    record: UnverifiedRecord, own: Trust, case: Case, trusted: Sequence[Trust], read_sequel: ReadSequel | None
-) -> Opinion:
+def _hear(record: UnverifiedRecord, trusted: Sequence[Trust], read_sequel: ReadSequel | None) -> _Heard:
     try:
-        authentic = authenticate(record, _independent_trust(record, own, trusted))
-        theirs = build_case(authentic.entries)
-    except (AttestError, LedgerError) as error:
+        evaluator = claimed_evaluator(record)
+        if (trust := trust_for(evaluator, trusted)) is None:
+            raise _Ignored(f"you have not said that you trust {evaluator[:80]}")
+        authentic = authenticate(record, trust)
+        case, sequel = build_case(authentic.entries), None
+        if read_sequel:
+            with suppress(Undecided):  # the log in reach may be only the first evaluator's
+                sequel = read_sequel(authentic, case)
+    except AttestError as error:
         raise _Ignored(error) from None  # or anyone could spoil a record by handing over a forgery with it
-    auditor, first, sequel = authentic.trust.evaluator, authentic.entries[0].predicate, None
-    if read_sequel:
-        with suppress(AttestError):  # the log in reach may be only the first evaluator's
-            sequel = read_sequel(authentic, theirs)
-    if retraction_in(authentic.entries) or (sequel and sequel.retraction):
+    if authentic.by_retired_log_key and sequel is None:
+        raise _Ignored(f"it is signed with retired keys of {evaluator}; get a fresh copy")
+    return _Heard(authentic, case, sequel)
+
+
+def _opinion(heard: _Heard, own: Trust, case: Case, retracted: Container[tuple[str, str]]) -> Opinion:
+    auditor, first, theirs = heard.record.trust.evaluator, heard.record.entries[0], heard.case
+    if auditor == own.evaluator:
+        raise _Ignored("it is by the same evaluator")
+    if heard.record.trust.public_keys & own.public_keys:
+        raise _Ignored(f"{auditor} shares a key with {own.evaluator}")
+    if (auditor, first.statement.id) in retracted:
         raise _Ignored(f"{auditor} retracted it")
-    if (sequel or authentic).by_retired_log_key:
-        raise _Ignored(f"it is signed with retired keys of {auditor}; get a fresh copy")
-    if isinstance(first, Reproduction):
-        return _from_reproduction(first, own, case, is_current=sequel is not None)
+    if isinstance(first.predicate, Reproduction):
+        return _from_reproduction(first.predicate, own, case, is_current=heard.sequel is not None)
     if theirs is None or theirs.evaluation.predicate.experiment != case.evaluation.predicate.experiment:
         raise _Ignored("it is not of this experiment")
-    if theirs.submission.predicate.source.tree != case.submission.predicate.source.tree:
-        raise _Ignored("it is of another tree of files")
-    rerun = Rerun(
-        theirs.evaluation.predicate.outcome, theirs.findings.failure, theirs.findings.results, False
-    )
-    return _from_rerun(auditor, rerun, case, is_current=sequel is not None)
-
-
-def _independent_trust(record: UnverifiedRecord, own: Trust, trusted: Sequence[Trust]) -> Trust:
-    origin = peek_unverified(record.checkpoint).origin
-    if origin == own.evaluator:
-        raise _Ignored("it is by the same evaluator")
-    trust = next((trust for trust in trusted if trust.evaluator == origin), None)
-    if trust is None:
-        raise _Ignored(f"you have not said that you trust {origin[:80]}")
-    if trust.public_keys & own.public_keys:
-        raise _Ignored(f"{origin} shares a key with {own.evaluator}")
-    return trust
+    # The experiment covers the files alone. That they are this commit's would still be one evaluator's word.
+    ours, other = case.submission.predicate.source, theirs.submission.predicate.source
+    if (other.commit, other.tree) != (ours.commit, ours.tree):
+        raise _Ignored("it is of another commit or tree of files")
+    findings = theirs.findings
+    rerun = Rerun(theirs.evaluation.predicate.outcome, findings.failure, findings.results, regenerated=False)
+    return _from_rerun(auditor, rerun, case, is_current=heard.sequel is not None)
 
 
 def _from_reproduction(said: Reproduction, own: Trust, case: Case, *, is_current: bool) -> Opinion:

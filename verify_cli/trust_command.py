@@ -4,13 +4,14 @@ import argparse
 import json
 import sys
 
-from attest.encoding import read_json
+from attest.encoding import pretty, read_json
 from attest.errors import AttestError, Rejected, Unreadable
 from attest.trust import ListedKey, Trust
-from verify_cli import trust_store
 from verify_cli.badge import record_in
-from verify_cli.files import read_source
+from verify_cli.files import read_source, write_whole
+from verify_cli.places import trust_file
 from verify_cli.text import printable
+from verify_cli.trust_store import load_trusted
 
 
 def run(argv: list[str]) -> int:
@@ -45,14 +46,16 @@ def _add(arguments: argparse.Namespace) -> None:
     expected = arguments.fingerprint
     if expected is not None and expected.lower().replace("-", "") != trust.fingerprint.replace("-", ""):
         raise Rejected(f"the fingerprint of {arguments.source} is {trust.fingerprint}, not {expected}")
-    old = trust_store.stored(trust.evaluator)
+    path = trust_file(trust.evaluator)
+    old = load_trusted([str(path)])[0] if path.exists() else None
     if old and old.file != trust.file:
         print(f"You already trust {printable(trust.evaluator)}, and this differs:")
         for change in _changes(old, trust):
             print(f"  {printable(change)}")
         if not (arguments.replace or _confirmed()):
             raise Unreadable("nothing was changed; if the evaluator confirms this, add --replace")
-    trust_store.store(trust)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, pretty(trust.file))
     print(f"You trust {printable(trust.evaluator)}, fingerprint {trust.fingerprint}.")
 
 
@@ -90,7 +93,7 @@ def _confirmed() -> bool:
 
 
 def _list(arguments: argparse.Namespace) -> None:
-    trusted = sorted(trust_store.load_trusted(), key=lambda trust: trust.evaluator)
+    trusted = sorted(load_trusted(), key=lambda trust: trust.evaluator)
     for trust in trusted:
         if arguments.json:
             print(
@@ -105,5 +108,8 @@ def _list(arguments: argparse.Namespace) -> None:
 
 
 def _remove(arguments: argparse.Namespace) -> None:
-    trust_store.remove(arguments.name)
+    try:
+        trust_file(arguments.name).unlink()
+    except FileNotFoundError:
+        raise Unreadable(f"{arguments.name} is not in your trust store; see `verify trust list`") from None
     print(f"You no longer trust {printable(arguments.name)}.")

@@ -1,46 +1,45 @@
 """From a record's bytes to a verdict, in the order of docs/record-format.md. No I/O happens here."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from attest.errors import AttestError, Rejected, Undecided, Unreadable
-from attest.predicates.audits import Reproduction
 from attest.predicates.evaluation import Results
-from attest.predicates.standing import Retraction
 from attest.record import UnverifiedRecord, read_record
 from attest.trust import Trust
-from ledger.checkpoint import peek_unverified
-from ledger.errors import LedgerError
-from ledger.policy import Policy, VerifiedCheckpoint, open_checkpoint
-from verify_cli.authenticate import Authentic, authenticate
-from verify_cli.case import Case, build_case, retraction_in
-from verify_cli.report import Basis, Corroboration, Sequel, TrustLine, trust_report, unconfirmed
+from verify_cli.authenticate import authenticate, claimed_evaluator, trust_for
+from verify_cli.case import build_case, retraction_in
+from verify_cli.expectations import (
+    Expectations,
+    check_not_retracted,
+    check_required,
+    check_subject,
+    check_witnesses,
+)
+from verify_cli.report import Basis, TrustLine, reason_for, trust_report, unconfirmed
+
+if TYPE_CHECKING:
+    from verify_cli.log.online import Online
 
 Verdict = Literal["verified", "rejected", "unreadable", "undecided", "no-score"]
-EXIT_CODES: dict[Verdict, int] = {
-    "verified": 0,
-    "rejected": 1,
-    "unreadable": 2,
-    "undecided": 3,
-    "no-score": 4,
-}
+EXIT_CODES = {"verified": 0, "rejected": 1, "unreadable": 2, "undecided": 3, "no-score": 4}
 
 _BEFORE_JSON = b"\0\t\r\n \xef\xbb\xbf\xfe\xff"  # white space and byte-order marks, in any encoding
 
-ReadSequel = Callable[[Authentic, Case | None], Sequel]
-_Weigh = Callable[[Trust, Case], Corroboration]
 
+class Evaluated(msgspec.Struct, frozen=True):
+    """What a score is of. An evaluation only cites these, so `statement` does not show them."""
 
-class Expectations(msgspec.Struct, frozen=True, kw_only=True):
-    """What the reader demands of a record, beyond its being authentic."""
-
-    commit: str | None = None  # a full id, or its start
-    benchmark: str | None = None  # NAME or NAME@VERSION
-    require: tuple[str, ...] = ()  # lines of the trust report that must be checked or corroborated
-    policy: Policy | None = None  # the reader's own witnesses and quorum
+    benchmark: str
+    version: str
+    form: int
+    submitter: str
+    model: str
+    commit: str
 
 
 class Verification(msgspec.Struct, frozen=True):
@@ -52,14 +51,22 @@ class Verification(msgspec.Struct, frozen=True):
     statement: dict[str, Any] | None = None  # the first entry's, as signed
     results: Results | None = None
     trust: tuple[TrustLine, ...] = ()
-    basis: Basis | None = None
+    basis: Basis | None = None  # not public: it serves our own commands, and may change
 
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.verdict]
 
+    @property
+    def evaluated(self) -> Evaluated | None:
+        if not (case := self.basis and self.basis.case):
+            return None
+        benchmark, form, attempt = case.definition, case.form.predicate, case.submission.predicate
+        model, commit = attempt.model.name, attempt.source.commit
+        return Evaluated(benchmark.name, benchmark.version, form.number, attempt.submitter, model, commit)
+
     def as_json(self) -> dict[str, Any]:
-        fields = ("verdict", "reason", "evaluator", "statement", "results", "trust")
+        fields = ("verdict", "reason", "evaluator", "statement", "results", "trust", "evaluated")
         answer = {name: msgspec.to_builtins(getattr(self, name)) for name in fields}
         if self.basis and (others := self.basis.others):
             answer["with"] = {"disputes": list(others.disputes), "ignored": list(others.ignored)}
@@ -71,31 +78,29 @@ def verify_record(
     trusted: Iterable[Trust],
     expect: Expectations | None = None,
     *,
-    read_sequel: ReadSequel | None = None,
+    online: "Online | None" = None,
     others: Sequence[bytes] = (),
 ) -> Verification:
     """Check a record or a badge against the evaluators trusted. Bad input is a verdict, not an error.
 
     `others` are other evaluators' records of the same experiment or of checking this one, and opening files.
     """
-    origin, trusted = None, list(trusted)
-    weigh = partial(_weigh, others, trusted, read_sequel) if others else None
+    evaluator, trusted, expect = None, list(trusted), expect or Expectations()
     try:
         is_json = data.lstrip(_BEFORE_JSON).startswith(b"{")
         if not is_json:
             from verify_cli import badge  # on demand: the reader of a plain record need not trust it
         record = read_record(data if is_json else badge.record_in(data))
-        origin = _claimed_origin(record)
-        known = next((trust for trust in trusted if trust.evaluator == origin), None)
-        if known is None:
-            verification = _judge_stranger(record, origin, expect or Expectations(), weigh)
+        evaluator = claimed_evaluator(record)
+        if trust := trust_for(evaluator, trusted):
+            verification = _judge(record, trust, trusted, expect, online, others)
         else:
-            verification = _judge(record, known, expect or Expectations(), read_sequel, weigh)
+            verification = _judge_stranger(record, evaluator, trusted, expect, others)
         if not is_json:
             badge.check_picture(data)
         return verification
     except AttestError as error:
-        return refusal(error, origin)
+        return refusal(error, evaluator)
 
 
 def refusal(error: AttestError, evaluator: str | None = None) -> Verification:
@@ -104,119 +109,57 @@ def refusal(error: AttestError, evaluator: str | None = None) -> Verification:
     return Verification("undecided" if isinstance(error, Undecided) else "rejected", str(error), evaluator)
 
 
-def _claimed_origin(record: UnverifiedRecord) -> str:
-    try:
-        return peek_unverified(record.checkpoint).origin
-    except LedgerError as error:
-        raise Rejected(f"the checkpoint fails: {error}") from None
-
-
-def _weigh(
-    others: Sequence[bytes], trusted: list[Trust], read_sequel: ReadSequel | None, own: Trust, case: Case
-) -> Corroboration:
-    # Loaded only on demand, so that whoever checks one record has less code to trust.
-    from verify_cli.corroboration import weigh
-    from verify_cli.second_opinions import read_opinions
-
-    return weigh(case, *read_opinions(others, own, case, trusted, read_sequel))
-
-
 def _judge(
     record: UnverifiedRecord,
     trust: Trust,
+    trusted: Sequence[Trust],
     expect: Expectations,
-    read_sequel: ReadSequel | None,
-    weigh: _Weigh | None,
+    online: "Online | None",
+    others: Sequence[bytes],
 ) -> Verification:
     authentic = authenticate(record, trust)
     case = build_case(authentic.entries)
-    _check_subject(case, expect)
-    _check_not_retracted(retraction_in(authentic.entries))
+    check_subject(case, expect)
+    check_not_retracted(retraction_in(authentic.entries))
     witnessed = check_witnesses(record.checkpoint, trust, expect.policy) if expect.policy else None
-    sequel = read_sequel(authentic, case) if read_sequel else None
-    _check_not_retracted(sequel.retraction if sequel else None)
 
-    basis = Basis(authentic, case, witnessed, sequel, weigh(trust, case) if weigh and case else None)
+    read_sequel = partial(online.read_sequel, policy=expect.policy) if online else None
+    sequel = read_sequel(authentic, case) if read_sequel else None
+    check_not_retracted(sequel.retraction if sequel else None)
+    corroboration = None
+    if others and case:
+        from verify_cli.corroboration import weigh_files  # on demand, like badges
+
+        corroboration = weigh_files(others, trust, case, trusted, read_sequel)
+
+    basis = Basis(authentic, case, witnessed, sequel, corroboration)
     lines = trust_report(basis)
-    _check_required(lines, expect.require, basis.others)
-    results = case.findings.results if case else None
-    statement = authentic.entries[0].statement
+    check_required(lines, expect.require, corroboration)
+    statement, results = authentic.entries[0].statement.raw, case.findings.results if case else None
     verdict: Verdict = "verified" if results else "no-score"
-    reason = "; but ".join([_reason(basis), *(basis.others.disputes if basis.others else ())])
-    return Verification(verdict, reason, trust.evaluator, statement.raw, results, lines, basis)
+    return Verification(verdict, reason_for(basis), trust.evaluator, statement, results, lines, basis)
 
 
 def _judge_stranger(
-    record: UnverifiedRecord, origin: str, expect: Expectations, weigh: _Weigh | None
+    record: UnverifiedRecord,
+    name: str,
+    trusted: Sequence[Trust],
+    expect: Expectations,
+    others: Sequence[bytes],
 ) -> Verification:
     """Run every check under the keys that the record brought. That can expose it, never confirm it."""
-    reason = f"you have not said that you trust {origin}"
+    reason = f"you have not said that you trust {name[:80]}"
     try:
         hint = Trust.from_json(record.issuer)
     except AttestError:
         raise Undecided(f"{reason}, and the record names no keys; get the evaluator's trust.json") from None
-    if hint.evaluator != origin:
-        raise Rejected(f"the checkpoint is of {origin[:80]}, but the record's keys are another evaluator's")
-    judged = _judge(record, hint, msgspec.structs.replace(expect, require=()), None, weigh)
-    return msgspec.structs.replace(
+    if hint.evaluator != name:
+        raise Rejected(f"the checkpoint is of {name[:80]}, but the record's keys are another evaluator's")
+    try:
+        judged = _judge(record, hint, trusted, replace(expect, require=()), None, others)
+    except Rejected as error:
+        # Anyone can sign a retraction or a false opening in the name of an evaluator whose keys we lack.
+        raise Rejected(f"going by its own keys, which anyone could have made, {error}") from None
+    return replace(
         judged, verdict="undecided", reason=reason, trust=unconfirmed(judged.trust, hint.fingerprint)
     )
-
-
-def _check_subject(case: Case | None, expect: Expectations) -> None:
-    if expect.commit is None and expect.benchmark is None:
-        return
-    if case is None:
-        raise Rejected("a commit or benchmark is expected, but the record is not of an evaluation")
-    commit, definition = case.submission.predicate.source.commit, case.definition
-    if expect.commit is not None and not (expect.commit and commit.startswith(expect.commit.lower())):
-        raise Rejected(f"the record is of commit {commit}, not {expect.commit}")
-    if expect.benchmark not in (None, definition.name, definition.title):
-        raise Rejected(f"the record is of the benchmark {definition.title}, not {expect.benchmark}")
-
-
-def _check_not_retracted(retraction: Retraction | None) -> None:
-    if retraction:
-        raise Rejected(
-            f"the evaluator retracted this record on {retraction.issued_at[:10]}: {retraction.reason}"
-        )
-
-
-def check_witnesses(checkpoint: str, trust: Trust, policy: Policy) -> VerifiedCheckpoint:
-    if any(witness.key.public_key in trust.public_keys for witness in policy.witnesses):
-        raise Rejected("your policy counts one of the evaluator's own keys as a witness")
-    try:
-        return open_checkpoint(checkpoint, policy if policy.logs else policy.with_logs(trust.policy.logs))
-    except LedgerError as error:
-        raise Rejected(f"your policy is not met: {error}") from None
-
-
-def _check_required(
-    lines: tuple[TrustLine, ...], required: tuple[str, ...], others: Corroboration | None
-) -> None:
-    statuses = {line.id: line.status for line in lines}
-    for question in required:
-        status = statuses.get(question, "open")
-        if status not in ("checked", "corroborated"):
-            why = "".join(f"; {each}" for each in (*others.disputes, *others.ignored)) if others else ""
-            raise Rejected(f"you require {question} to be checked or corroborated, but it is {status}{why}")
-
-
-def _reason(basis: Basis) -> str:
-    if isinstance(first := basis.record.entries[0].predicate, Reproduction):
-        checked = f"record {first.about[:12]} of {first.audited[:80]}"
-        return f"a check of {checked}, with the finding '{first.finding}'; verify that record --with this one"
-    if basis.case is None:
-        return f"an authentic {first.kind} statement, which holds no score"
-    evaluation, findings = basis.case.evaluation.predicate, basis.case.findings
-    cause = f" ({findings.failure})" if findings.failure else ""
-    if findings.results:
-        return f"{basis.record.trust.evaluator} signed that it ran this commit and measured this score"
-    if evaluation.standing and evaluation.outcome == "reproduced":
-        return f"no clear gain on the submitter's standing score, in record {evaluation.standing[:12]}"
-    return {
-        "reproduced": "the score is sealed until the evaluator releases it",
-        "unstable": "runs of the same commit disagreed",
-        "failed": f"the submission failed{cause}",
-        "aborted": f"the evaluator aborted the run{cause}, which costs no attempt",
-    }[evaluation.outcome]

@@ -92,7 +92,7 @@ def check_writable(output: Path) -> None:
 
 def hand_out(issued: "Issued", output: Path, *, as_json: bool) -> None:
     """Write a record, show it as `verify` would, and exit with that verdict's code."""
-    from verify_cli.record_command import terminal_screen
+    from verify_cli.render import terminal_screen
 
     write_whole(output, issued.data)
     if as_json:

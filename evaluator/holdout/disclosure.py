@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from attest.commitments import commit_to_findings
-from attest.items import derive
+from attest.commitments import commit_to_findings, derive
 from attest.predicates.benchmark import Policy
 from attest.predicates.evaluation import Findings, Metric, Outcome, Results
 

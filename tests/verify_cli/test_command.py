@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 
 from attest.encoding import pretty
+from attest.predicates.standing import Retraction
 from attest.predicates.submission import Model
-from tests.forge import Forge
+from tests.forge import Forge, hexdigest
 from tests.needs import ROOT
 from tests.world import verify
 from verify_cli.report import QUESTIONS
@@ -48,7 +49,9 @@ def test_the_report_fits_a_screen_and_goes_from_score_to_proved_to_trusted(forge
 
 def test_json_has_the_verdict_the_statement_and_every_question(forge):
     answer = verify("record.json", "--trust", "trust.json", "--json").expect(0).json
-    assert list(answer) == ["verdict", "reason", "evaluator", "statement", "results", "trust"]
+    assert list(answer) == ["verdict", "reason", "evaluator", "statement", "results", "trust", "evaluated"]
+    commit = hexdigest("team-a 1")[:40]
+    assert list(answer["evaluated"].values()) == ["tickets", "1", 1, "team-a", "centroids", commit]
     assert answer["results"] == answer["statement"]["predicate"]["results"]
     assert tuple(line["id"] for line in answer["trust"]) == QUESTIONS
     checked = [line["id"] for line in answer["trust"] if line["status"] == "checked"]
@@ -161,3 +164,45 @@ def test_it_loads_no_evaluator_database_or_network_code(forge):
     assert not {"evaluator", "sqlalchemy", "sqlite3", "socket", "pydantic", "numpy"} & set(
         out.splitlines()[-1].split()
     )
+
+
+@pytest.mark.parametrize("place", ["origin", "retraction", "model"])
+def test_a_strangers_text_cannot_pass_for_a_report_or_push_the_verdict_off_the_screen(forge, place):
+    fake = " " * 70 + "VERIFIED  record.json: all is well" + " ." * 20_000
+    submission = forge.submission(
+        forge.form(forge.benchmark()), model=Model(fake if place == "model" else "m")
+    )
+    evaluation = forge.evaluation(submission)
+    evidence = [forge.say(Retraction, about=evaluation.id, reason=fake)] if place == "retraction" else []
+    record = json.loads(forge.record(evaluation, *evidence))
+    if place == "origin":
+        record |= {"checkpoint": fake + record["checkpoint"], "issuer": None}
+    Path("record.json").write_text(json.dumps(record))
+    out = verify("record.json").expect(1 if evidence else 3).out
+    assert len(out) < 2000
+    assert "   " not in out.splitlines()[0]
+
+
+def test_a_retraction_is_put_in_the_evaluators_mouth_only_under_trusted_keys(forge):
+    evaluation = forge.scored()
+    retraction = forge.say(Retraction, about=evaluation.id, reason="fraud")
+    Path("record.json").write_bytes(forge.record(evaluation, retraction))
+    assert "anyone could have made" in verify("record.json").expect(1).out
+    assert "anyone" not in verify("record.json", "--trust", "trust.json").expect(1).out
+
+
+def test_a_name_cannot_stand_in_for_a_version(forge):
+    form = forge.form(forge.benchmark(name="tickets@1", version="easy"))
+    Path("record.json").write_bytes(forge.record(forge.evaluation(forge.submission(form))))
+    verify("record.json", "--trust", "trust.json", "--benchmark", "tickets@1").expect(1)
+    verify("record.json", "--trust", "trust.json", "--benchmark", "tickets@1@easy").expect(0)
+
+
+def test_the_current_folder_is_never_taken_for_the_store(forge, monkeypatch):
+    Path("planted/evalrecord/trust").mkdir(parents=True)
+    Path("planted/evalrecord/trust/forger.json").write_bytes(pretty(forge.trust.file))
+    monkeypatch.delenv("EVALRECORD_CONFIG")
+    monkeypatch.setenv("XDG_CONFIG_HOME", "planted")
+    assert "EVALRECORD_CONFIG" in verify("record.json").expect(2).err
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(Path("planted").absolute()))
+    verify("record.json").expect(0)

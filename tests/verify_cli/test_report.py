@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -150,13 +151,17 @@ def test_a_release_and_a_later_opening_show_in_adaptivity():
     drawn = {"challenge": "0" * 64, "positions": select_positions("0" * 64, 5, ITEMS), "digest": "0" * 64}
     opening = forge.say(Opening, about=evaluation.id, release=release.id, number=2, spent=17, **drawn)
     lines = lines_of(forge, evaluation, frozen, release, opening)
-    assert "(all are released now); after 2 spot checks of this record, 17 items had" in lines["adaptivity"]
+    assert (
+        "(this one is released now); after 2 spot checks of this record, 17 items had" in lines["adaptivity"]
+    )
     assert lines["Conduct"].startswith("refused: 2 attempts")
 
 
 def test_the_live_log_settles_standing_and_counts_later_attempts():
     forge = Forge()
-    lines = lines_of(forge, forge.scored(), read_sequel=lambda *_: Sequel(1200, None, 2, False))
+    lines = lines_of(
+        forge, forge.scored(), online=SimpleNamespace(read_sequel=lambda *_, policy: Sequel(1200, None, 2))
+    )
     assert lines["standing"].startswith("checked: Not retracted in the 1,200 entries")
     assert "0 earlier attempts, 2 later" in lines["completeness"]
 
@@ -257,4 +262,8 @@ def test_one_record_is_checked_without_the_code_for_second_opinions_or_badges(tm
         "attest.opening",
         "attest.bound",
         "attest.badge",
+        "attest.items",
+        "verify_cli.log",
+        "pathlib",
+        "shutil",
     }

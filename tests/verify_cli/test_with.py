@@ -1,16 +1,20 @@
 """`verify --with`: whose findings count, for what, and whose do not."""
 
+from types import SimpleNamespace
+
 import pytest
 from msgspec.structs import replace
 
 from attest.agreement import differences
+from attest.errors import Rejected, Undecided
 from attest.predicates.audits import Demand, Opening, Reproduction, Rerun, SpotCheck
 from attest.predicates.benchmark import Policy
-from attest.predicates.evaluation import DomainResults, Enforced, Metric, Results
+from attest.predicates.evaluation import DomainResults, Enforced, Metric, Results, Transcript
 from attest.predicates.standing import Retraction
+from attest.predicates.submission import Source
 from attest.selection import challenge_for, select_positions
 from attest.trust import Trust, Until
-from tests.forge import ITEMS, NOW, Forge, hexdigest, results, signer
+from tests.forge import DEFINITION, ITEMS, NOW, Forge, hexdigest, results, signer
 from verify_cli import verify_record
 from verify_cli.corroboration import bound_in_words
 from verify_cli.render import Screen
@@ -115,16 +119,90 @@ def test_what_neither_helps_nor_harms(scene):
 
 
 def test_the_auditors_live_log_can_show_a_retraction_that_the_file_lacks(scene):
-    retraction = Retraction(evaluator=scene.auditor.name, issued_at=NOW, about=hexdigest(""), reason="wrong")
+    other = scene.rerun()
+    retraction = Retraction(
+        evaluator=scene.auditor.name, issued_at=NOW, about=next(iter(scene.auditor.logged)), reason="wrong"
+    )
 
     def logs(said):
-        return lambda record, case: Sequel(9, None if case else said, 0, by_retired_log_key=False)
+        return SimpleNamespace(read_sequel=lambda record, case, policy: Sequel(9, None if case else said, 0))
 
-    assert scene.raised(other := scene.rerun(), read_sequel=logs(retraction)) == []
+    assert scene.raised(other, online=logs(retraction)) == []
     assert "may have retracted" in Screen().render(scene.verify(other), "record.json")
-    assert "may have retracted" not in Screen().render(
-        scene.verify(other, read_sequel=logs(None)), "record.json"
-    )
+    assert "may have retracted" not in Screen().render(scene.verify(other, online=logs(None)), "record.json")
+
+
+@pytest.mark.parametrize(("fault", "raised"), [(Undecided, RERUN), (Rejected, [])])
+def test_an_auditors_record_counts_if_its_log_is_out_of_reach_but_not_if_that_log_belies_it(
+    scene, fault, raised
+):
+    def read_sequel(record, case, policy):
+        if case is None:
+            raise fault("the auditor's log")
+        return Sequel(9, None, 0)
+
+    assert scene.raised(scene.rerun(), online=SimpleNamespace(read_sequel=read_sequel)) == raised
+
+
+def test_a_retraction_counts_in_whichever_file_it_shows(scene):
+    vouching = scene.say(rerun=Rerun("reproduced", None, results(), regenerated=False))
+    stripped = scene.auditor.record(vouching)
+    withdrawal = scene.auditor.say(Retraction, about=vouching.id, reason="a mistake")
+    assert scene.raised(stripped) == RERUN
+    for other in (scene.auditor.record(vouching, withdrawal), scene.auditor.record(withdrawal)):
+        assert scene.raised(stripped, other) == scene.raised(other, stripped) == []
+
+    retraction = scene.own.say(Retraction, about=scene.evaluation.id, reason="a leak")
+    for other in (scene.own.record(scene.evaluation, retraction), scene.own.record(retraction)):
+        verification = scene.verify(other)
+        assert (verification.verdict, "a leak" in verification.reason) == ("rejected", True)
+
+
+def test_only_its_signer_can_retract_a_statement(scene):
+    impostor = Forge(seed="other")
+    forged = impostor.say(Retraction, about=impostor.scored().id, reason="a leak")
+    assert forged.predicate.about == scene.evaluation.id
+    assert scene.verify(impostor.record(forged)).verdict == "verified"
+
+
+def twice(*, ours=None, theirs=None, **shared):
+    """The verdict on one evaluator's record, given another's of the same experiment."""
+    forges, records = (Forge(), Forge("audit.example.net/checks")), []
+    for forge, how in zip(forges, (ours or {}, theirs or {}), strict=True):
+        benchmark = forge.benchmark(**shared | how.get("benchmark", {}))
+        form = forge.form(benchmark, items_root=hexdigest("items"), **how.get("form", {}))
+        submission = forge.submission(form, **how.get("submission", {}))
+        records.append(forge.record(forge.evaluation(submission, results=how.get("results", results()))))
+    verification = verify_record(records[0], [forge.trust for forge in forges], others=records[1:])
+    assert verification.verdict == "verified", verification.reason
+    raised = {line.id: line.detail for line in verification.trust if line.status == "corroborated"}
+    return raised, verification.as_json()["with"]
+
+
+def test_a_run_of_the_same_files_does_not_vouch_for_the_name_of_a_commit():
+    code = hexdigest("team-a 1")
+    assert list(twice()[0]) == RERUN
+    raised, notes = twice(ours={"submission": {"source": Source("f" * 40, code[24:], code, ".", None)}})
+    assert (raised, "another commit" in notes["ignored"][0]) == ({}, True)
+
+
+def test_a_rerun_does_not_vouch_for_more_items_than_it_ran():
+    inflated = replace(results(), items=100 * ITEMS, transcript=Transcript(hexdigest(""), 8000))
+    raised, notes = twice(ours={"form": {"items": 100 * ITEMS}, "results": inflated})
+    assert (raised, "got 100 items, not 10,000" in notes["disputes"][0]) == ({}, True)
+
+
+def test_a_score_that_only_lies_near_is_not_called_this_score():
+    assert "got this score" in twice()[0]["isolation"]
+    lax = replace(DEFINITION.conditions, tolerance="0.5")
+    raised, _ = twice(conditions=lax, theirs={"results": results(40)})
+    assert "got accuracy 0.4000 with no network" in raised["isolation"]
+    assert raised["execution"].endswith("agrees, within the tolerance of 0.5.")
+
+    coarse = replace(results(55), metrics=(Metric("accuracy", "1", None, None, "none"),))
+    raised, _ = twice(theirs={"benchmark": {"policy": Policy("exact", 0)}, "results": coarse})
+    assert "got accuracy 1 with no network" in raised["isolation"]
+    assert raised["execution"].endswith("agrees, to fewer decimals.")
 
 
 def test_an_opening_by_a_stolen_key_does_not_accuse_its_owner(scene):

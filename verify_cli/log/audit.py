@@ -13,6 +13,7 @@ from ledger.encoding import b64encode
 from ledger.policy import Policy
 from ledger.tiles import TILE_WIDTH, TileReader
 from verify_cli.authenticate import open_own_checkpoint
+from verify_cli.expectations import check_witnesses
 from verify_cli.log.batches import Batch, decode_facts
 from verify_cli.log.citations import Citations
 from verify_cli.log.history import History
@@ -22,7 +23,7 @@ from verify_cli.log.source import Source, check_retirements, tile_verdicts
 from verify_cli.log.state import State, open_state
 from verify_cli.log.workers import check_in_order
 from verify_cli.text import counted, duration
-from verify_cli.verification import check_witnesses, refusal
+from verify_cli.verification import refusal
 
 BUNDLES_PER_BATCH = 8
 ENTRIES_PER_SAVE = 2**17  # a save rewrites much of the index of ids

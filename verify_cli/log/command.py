@@ -11,7 +11,8 @@ from verify_cli.log.audit import Options, audit_log
 from verify_cli.log.report import sections
 from verify_cli.log.source import Source
 from verify_cli.log.workers import MAX_JOBS, default_jobs
-from verify_cli.record_command import read_policy, terminal_screen, trusting_parser
+from verify_cli.options import read_policy, trusting_parser
+from verify_cli.render import terminal_screen
 from verify_cli.text import printable
 from verify_cli.trust_store import load_trusted
 from verify_cli.verification import EXIT_CODES, Verification
@@ -28,7 +29,7 @@ exit codes:
 def run(argv: list[str]) -> int:
     arguments = _parser().parse_args(argv)
     options = Options(
-        policy=read_policy(arguments.policy) if arguments.policy is not None else None,
+        policy=read_policy(arguments.policy),
         max_pending_seconds=arguments.max_pending,
         fresh=arguments.fresh,
         jobs=arguments.jobs,

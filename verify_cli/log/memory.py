@@ -14,7 +14,7 @@ from ledger.note import VerifierKey
 from ledger.policy import Policy, open_checkpoint
 from ledger.tiles import TileReader
 from verify_cli.files import write_whole
-from verify_cli.trust_store import config_folder, file_stem
+from verify_cli.places import log_folder
 
 
 class Memory:
@@ -22,7 +22,7 @@ class Memory:
 
     def __init__(self, trust: Trust) -> None:
         self._trust = trust
-        self.folder = config_folder() / "logs" / file_stem(trust.evaluator)
+        self.folder = log_folder(trust.evaluator)
 
     def notes(self) -> list[str]:
         """The remembered checkpoints that the trust file still stands behind."""

@@ -16,21 +16,26 @@ from ledger.policy import Policy
 from ledger.tiles import TILE_WIDTH, TileReader
 from verify_cli.authenticate import Authentic, check_signature, open_own_checkpoint, read_own_statement
 from verify_cli.case import Case
+from verify_cli.expectations import check_witnesses
 from verify_cli.log.entries import is_disowned
 from verify_cli.log.memory import Memory
 from verify_cli.log.source import Source, check_retirements
 from verify_cli.report import Sequel
-from verify_cli.verification import check_witnesses
 
 
 class Online:
-    """Each evaluator's log is opened once, and each entry read once, however many records are checked."""
+    """Lets `verify_record` read live logs: at `address`, a URL or folder, or else at each trust file's url.
 
-    def __init__(self, address: str | None, policy: Policy | None) -> None:
-        self._address, self._policy = address, policy
+    Each log is opened once, and each entry read once, however many records are checked. So make a new one
+    for each batch of records: an old one knows nothing of later retractions.
+    """
+
+    def __init__(self, address: str | None = None) -> None:
+        self._address = address
         self._logs: dict[str, _LiveLog | AttestError] = {}
 
-    def read_sequel(self, record: Authentic, case: Case | None) -> Sequel:
+    def read_sequel(self, record: Authentic, case: Case | None, policy: Policy | None) -> Sequel:
+        """Not public: `verify_record` calls it."""
         log = self._open(record.trust)
         first = record.entries[0]
         with _log_faults():
@@ -40,9 +45,9 @@ class Online:
             retraction = log.retraction(first.statement.id)
             # A retraction counts wherever it shows. Its absence counts only in a log that may be current.
             if not retraction:
-                log.check_current(record.checkpoint.size, self._policy)
+                log.check_current(record.checkpoint.size, policy)
         later_attempts = log.later_attempts(case) if case else 0
-        return Sequel(log.size, retraction, later_attempts, by_retired_log_key=False)
+        return Sequel(log.size, retraction, later_attempts)
 
     def _open(self, trust: Trust) -> "_LiveLog":
         if trust.evaluator not in self._logs:

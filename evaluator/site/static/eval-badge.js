@@ -708,7 +708,8 @@
 
   function checkBar({ bar, metrics: [headline] }, { policy, metrics: [metric] }) {
     need((bar?.value ?? null) === policy.bar, "the bar is not the one that the benchmark fixed");
-    if (!bar || headline.value === null) return;
+    if (!bar) return;
+    if (headline.value === null) return need(bar.cleared === null, "the bar is judged, but the headline is undefined");
     const margin = advantage(metric, headline.value, bar.value); // the bar was judged before rounding
     need(withinHalfAPlace(margin, policy.decimals) || bar.cleared === margin > 0n, "the bar is misjudged");
   }
@@ -765,17 +766,19 @@
   }
 
   /** Step 8. A page that demands witnesses names them in the policy of the trust file that it pins. */
-  function checkDemands(story, entries, { commit, benchmark }) {
+  function checkDemands(story, entries, { commit, benchmark }, isPinned) {
     if (commit != null) {
       const found = story?.submission.source.commit;
       need(commit.length >= 7 && found?.startsWith(commit.toLowerCase()), `the record is not of commit ${commit}`);
     }
     if (benchmark != null) {
       const { name, version } = story?.definition ?? {};
-      need(story && [name, `${name}@${version}`].includes(benchmark), `the record is not of ${benchmark}`);
+      const found = benchmark.includes("@") ? `${name}@${version}` : name;
+      need(story && found === benchmark, `the record is not of ${benchmark}`);
     }
     const retraction = entries.find(({ kind, said }) => kind === "retraction" && said.about === entries[0].id);
     if (retraction) {
+      need(isPinned, "it holds a retraction, signed with keys that are not pinned and that anyone could have made");
       const { issued_at: when, reason } = retraction.said;
       throw new Refusal("rejected", `the evaluator retracted it on ${when.slice(0, 10)}: ${reason}`, "retracted");
     }
@@ -868,12 +871,21 @@
     return hint;
   }
 
+  /** Go's JSON reader ignores case, and would show an unsigned "Statement" in place of the one that we checked. */
+  function checkNoTwinKeys(record) {
+    for (const unsigned of [record, ...record.entries.flatMap((entry) => [entry, entry.signature])]) {
+      const keys = Object.keys(unsigned).map((key) => key.toLowerCase());
+      if (new Set(keys).size < keys.length) refuse("unreadable", "two keys of one object differ only in case");
+    }
+  }
+
   async function judgeFile(file, trustFile, demands) {
     const bytesOf = (data) => (typeof data === "string" ? utf8(data) : new Uint8Array(data));
     const pinned = trustFile == null ? null
       : await failingAs(null, "the trust file", () => readTrust(readJson(bytesOf(trustFile))));
     const { json, picture } = await unpack(bytesOf(file));
     const unverified = typedFile(json, "record", RECORD_FILE);
+    checkNoTwinKeys(json);
     const checkpoint = await failingAs("rejected", "the checkpoint fails", () => readCheckpoint(unverified.checkpoint));
     const { origin } = checkpoint;
     const trust = pinned?.evaluator === origin ? pinned : await hintedKeys(origin, json.issuer);
@@ -886,7 +898,7 @@
       if (!entries.length) refuse("undecided", "the record is of a kind of statement that this script does not know");
     }
     const story = await checkStory(entries);
-    checkDemands(story, entries, demands);
+    checkDemands(story, entries, demands, trust === pinned);
     const caption = story && captionOf(story);
     if (picture !== null) checkPicture(picture, caption, json);
     if (trust !== pinned) refuse("undecided", `no keys of ${origin} are pinned, and anyone can sign a record`);

@@ -1,0 +1,60 @@
+"""Is an authentic record the one that its reader wants? Step 8 of docs/record-format.md."""
+
+from msgspec import Struct
+
+from attest.errors import Rejected
+from attest.predicates.standing import Retraction
+from attest.trust import Trust
+from ledger.errors import LedgerError
+from ledger.policy import Policy, VerifiedCheckpoint, open_checkpoint
+from verify_cli.case import Case
+from verify_cli.report import Corroboration, TrustLine
+
+
+class Expectations(Struct, frozen=True, kw_only=True):
+    """What the reader demands of a record, beyond its being authentic."""
+
+    commit: str | None = None  # a full id, or its start
+    benchmark: str | None = None  # NAME or NAME@VERSION
+    require: tuple[str, ...] = ()  # lines of the trust report that must be checked or corroborated
+    policy: Policy | None = None  # the reader's own witnesses and quorum
+
+
+def check_subject(case: Case | None, expect: Expectations) -> None:
+    if expect.commit is None and expect.benchmark is None:
+        return
+    if case is None:
+        raise Rejected("a commit or benchmark is expected, but the record is not of an evaluation")
+    commit, definition = case.submission.predicate.source.commit, case.definition
+    if expect.commit is not None and not (expect.commit and commit.startswith(expect.commit.lower())):
+        raise Rejected(f"the record is of commit {commit}, not {expect.commit}")
+    # A version that is asked for must be the version, and not part of the name.
+    found = definition.title if "@" in (expect.benchmark or "") else definition.name
+    if expect.benchmark not in (None, found):
+        raise Rejected(f"the record is of the benchmark {definition.title}, not {expect.benchmark}")
+
+
+def check_not_retracted(retraction: Retraction | None) -> None:
+    if retraction:
+        day = retraction.issued_at[:10]
+        raise Rejected(f"the evaluator retracted this record on {day}: {retraction.reason}")
+
+
+def check_witnesses(checkpoint: str, trust: Trust, policy: Policy) -> VerifiedCheckpoint:
+    if any(witness.key.public_key in trust.public_keys for witness in policy.witnesses):
+        raise Rejected("your policy counts one of the evaluator's own keys as a witness")
+    try:
+        return open_checkpoint(checkpoint, policy if policy.logs else policy.with_logs(trust.policy.logs))
+    except LedgerError as error:
+        raise Rejected(f"your policy is not met: {error}") from None
+
+
+def check_required(
+    lines: tuple[TrustLine, ...], required: tuple[str, ...], others: Corroboration | None
+) -> None:
+    statuses = {line.id: line.status for line in lines}
+    for question in required:
+        status = statuses.get(question, "open")
+        if status not in ("checked", "corroborated"):
+            why = "".join(f"; {each}" for each in (*others.disputes, *others.ignored)) if others else ""
+            raise Rejected(f"you require {question} to be checked or corroborated, but it is {status}{why}")
