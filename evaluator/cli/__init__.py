@@ -2,16 +2,17 @@
 
 import io
 import os
+import re
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from attest.errors import AttestError
 from evaluator.cli import (
-    badges,
     benchmarks,
     compare,
     grader_audit,
@@ -25,26 +26,35 @@ from evaluator.cli import (
     upkeep,
     witness,
 )
-from evaluator.cli.terminal import complain
+from evaluator.cli.terminal import complain, note, say
 from evaluator.errors import EvaluatorFault, Refusal
 from ledger.errors import LedgerError
 
 REFUSED = 2
+INTERRUPTED = 130
 
 app = typer.Typer(
     help="Run a benchmark on a pinned commit, and issue a signed, logged record that anyone can verify.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
-    pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 benchmark = typer.Typer(help="Add and look after benchmarks.", no_args_is_help=True)
 for module in (benchmarks, grader_audit, statistics, rounds):
     benchmark.add_typer(module.commands)
+app.add_typer(setup.commands)
 app.add_typer(benchmark, name="benchmark")
-for module in (setup, runs, records, badges, compare, upkeep, witness, spot_checks, service):
+for module in (runs, records, compare, upkeep, witness, spot_checks, service):
     app.add_typer(module.commands)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"evalrecord {version('evalrecord')}")
+        raise typer.Exit
 
 
 @app.callback()
@@ -52,6 +62,10 @@ def _options(
     home: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The same as --home after a command.")
     ] = None,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
 ) -> None:
     if home is not None:
         os.environ["EVALRECORD_HOME"] = str(home)
@@ -63,10 +77,52 @@ def main(argv: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may hold any character
     try:
-        app(argv, prog_name="evaluator")
+        code = _run(sys.argv[1:] if argv is None else list(argv))
+        if sys.stdout:
+            sys.stdout.flush()
+    except typer.TyperException as error:
+        _explain_usage(error)
+        code = REFUSED
     except (Refusal, EvaluatorFault, AttestError, LedgerError) as error:
         complain(str(error))
-        sys.exit(REFUSED)
+        code = REFUSED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
+        code = REFUSED
     except OSError as error:
-        complain(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-        sys.exit(REFUSED)
+        cause = error.strerror or str(error)
+        complain(f"{error.filename}: {cause}." if error.filename else f"{cause}.")
+        code = REFUSED
+    except (KeyboardInterrupt, EOFError, typer.Abort):
+        code = INTERRUPTED
+    sys.exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    """Not Typer's own loop, which exits with 1 on a closed pipe or an unanswered prompt: 1 means rejected."""
+    root = typer.main.get_command(app)
+    _summarise(root)
+    try:
+        with root.make_context("evaluator", arguments) as context:
+            root.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    return 0
+
+
+def _summarise(command: Any) -> None:
+    """Lists of commands give each one's first sentence, where Typer would cut it at the line's end."""
+    command.short_help = re.split(r"(?<=\.)\s", command.help, maxsplit=1)[0]
+    if isinstance(command, TyperGroup):
+        for each in command.commands.values():
+            _summarise(each)
+
+
+def _explain_usage(error: typer.TyperException) -> None:
+    message, context = error.format_message().replace("Value error, ", ""), getattr(error, "ctx", None)
+    if message.startswith("Usage:"):  # a group with no command gives its whole help
+        return note(message)
+    complain(message)
+    if context is not None:
+        note(f"{' '.join(context.get_usage().split())}  (--help says more)")
+    return None

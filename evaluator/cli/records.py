@@ -1,22 +1,28 @@
-"""`evaluator list` and `record`."""
+"""`evaluator list`, `record` and `badge`."""
 
 import json
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeGuard
 
 import typer
 
+from attest.errors import AttestError
 from evaluator.cli.common import HomeOption, JsonOption, open_home
+from evaluator.cli.naming import OwnRecord, id_of, looks_like_id
 from evaluator.cli.terminal import TerminalProgress, note, say_json, say_table
 from evaluator.errors import Refusal
-from verify_cli.files import write_whole
+from verify_cli.files import read_source, write_whole
 
 if TYPE_CHECKING:
     from evaluator.formats.score import Score
 
 commands = typer.Typer()
+
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="In place of standard output.")
+]
 
 
 class Format(StrEnum):
@@ -29,7 +35,9 @@ class Format(StrEnum):
 
 @commands.command("list")
 def list_runs(
-    benchmark: Annotated[str | None, typer.Argument(metavar="[BENCHMARK]", help="Only this one's.")] = None,
+    benchmark: Annotated[
+        str | None, typer.Argument(metavar="BENCHMARK", help="Only this benchmark's.")
+    ] = None,
     submitter: Annotated[str | None, typer.Option(metavar="NAME", help="Only this submitter's.")] = None,
     home: HomeOption = None,
     as_json: JsonOption = False,
@@ -62,18 +70,15 @@ def list_runs(
 
 @commands.command()
 def record(
-    statement_id: Annotated[
-        str, typer.Argument(metavar="ID", help="An id from `evaluator list`, or its start.")
-    ],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="In place of standard output.")
-    ] = None,
+    named: OwnRecord,
+    output: OutputOption = None,
     as_format: Annotated[
         Format,
         typer.Option(
             "--format",
-            help="The score as Every Eval Ever JSON, a Hugging Face .eval_results entry, "
-            "a contamination disclosure or a block for a model card.",
+            metavar="NAME",
+            help="The score as Every Eval Ever JSON (eee), a Hugging Face .eval_results entry (hf), "
+            "a contamination disclosure (disclosure) or a block for a model card (markdown).",
         ),
     ] = Format.RECORD,
     url: Annotated[
@@ -86,22 +91,55 @@ def record(
         str | None, typer.Option(metavar="ID", help="Its task; by default the benchmark's name.")
     ] = None,
     home: HomeOption = None,
-    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,  # a record is JSON already
+    as_json: JsonOption = False,
 ) -> None:
     """Write a fresh copy of a record, with all the evidence that has been logged since."""
     from evaluator.formats.score import score_of
     from evaluator.records import issue_record, resolve_id
 
+    if as_json and not _is_file(output) and as_format in (Format.HUGGING_FACE, Format.MARKDOWN):
+        raise Refusal(f"--format {as_format} is not JSON. Leave out --json, or add -o FILE.")
+    if as_format is not Format.RECORD:
+        _check_not_input(output, named)
     opened = open_home(home)
-    issued = issue_record(opened, resolve_id(opened, statement_id), TerminalProgress())
+    issued = issue_record(opened, resolve_id(opened, id_of(named)), TerminalProgress())
     data = issued.data
     if as_format is not Format.RECORD:
         data = _converted(score_of(issued.verification, url), as_format, dataset, task).encode()
-    if output is None:
-        sys.stdout.buffer.write(data)
-    else:
+    _deliver(data, output)
+    if as_json and _is_file(output):
+        say_json({"id": issued.id, "record": str(output)})
+
+
+@commands.command()
+def badge(named: OwnRecord, output: OutputOption = None, home: HomeOption = None) -> None:
+    """Write an SVG badge with the record inside it, which `verify` checks like the record."""
+    from attest.badge import render_badge
+
+    if not named.lower().endswith(".svg"):
+        _check_not_input(output, named)
+    try:
+        svg = render_badge(_from_log(named, home) if looks_like_id(named) else _from_file(named))
+    except AttestError as error:
+        raise Refusal(f"{named} gives no badge: {error}.") from None
+    _deliver(svg, output)
+
+
+def _is_file(output: Path | None) -> TypeGuard[Path]:
+    return output is not None and str(output) != "-"
+
+
+def _check_not_input(output: Path | None, named: str) -> None:
+    if _is_file(output) and output.resolve() == Path(named).resolve():
+        raise Refusal(f"{output} is the record, which would be lost. Name another file with -o.")
+
+
+def _deliver(data: bytes, output: Path | None) -> None:
+    if _is_file(output):
         write_whole(output, data)
         note(f"Wrote {output}.")
+    else:
+        sys.stdout.buffer.write(data)
 
 
 def _converted(score: "Score", to: Format, dataset: str | None, task: str | None) -> str:
@@ -118,3 +156,25 @@ def _converted(score: "Score", to: Format, dataset: str | None, task: str | None
     return (
         json.dumps(disclosure(score) if to is Format.DISCLOSURE else every_eval_ever(score), indent=2) + "\n"
     )
+
+
+def _from_log(statement_id: str, home: Path | None) -> bytes:
+    from evaluator.records import issue_record, resolve_id
+
+    opened = open_home(home)
+    return issue_record(opened, resolve_id(opened, statement_id)).data
+
+
+def _from_file(source: str) -> bytes:
+    """Held to the keys that it carries: enough to catch an edited file, and no reason to trust it."""
+    from attest.record import read_record
+    from attest.trust import Trust
+    from verify_cli.authenticate import authenticate
+    from verify_cli.badge import record_in
+    from verify_cli.case import build_case
+
+    data = record_in(read_source(source))
+    record = read_record(data)
+    if record.issuer is not None:
+        build_case(authenticate(record, Trust.from_json(record.issuer)).entries)
+    return data

@@ -15,8 +15,11 @@ commands = typer.Typer()
 
 @commands.command()
 def stats(
-    name: Annotated[str | None, typer.Argument(metavar="[BENCHMARK]", help="NAME or NAME@VERSION.")] = None,
-    form: Annotated[int | None, typer.Option(metavar="N", help="Its form; by default the newest.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="BENCHMARK", help="NAME@VERSION, or NAME for the version added last."),
+    ] = None,
+    form: Annotated[int | None, typer.Option(metavar="N", help="The form; by default the newest.")] = None,
     responses: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Analyse this 0/1 table instead, with no home and nothing logged."),
@@ -48,5 +51,5 @@ def stats(
     else:
         raise Refusal("Name either a benchmark or --responses FILE.")
     if as_json:
-        return say_json({"statement": logged, **msgspec.structs.asdict(analysis)})
+        return say_json({"id": logged, **msgspec.structs.asdict(analysis)})
     return say_table(None, described(analysis))

@@ -33,7 +33,7 @@ def test_the_log_gets_aggregates_and_the_operator_gets_items(world):
         solvers = 1 + sum(number_of[item["name"]] <= 3 * n for n in range(10))
         assert item["difficulty"] == solvers / 11
 
-    statement = logged(world, found["statement"])
+    statement = logged(world, found["id"])
     assert (statement["submissions"], statement["submitters"]) == (11, 4)
     assert statement["alpha"] == f"{found['alpha']:.3f}"
     assert statement["agreement"] == {"evaluations": 13, "agreeing": 12, "repeats": 1, "same_grade": "1.000"}
@@ -41,7 +41,7 @@ def test_the_log_gets_aggregates_and_the_operator_gets_items(world):
     assert not any(f'"{name}"' in json.dumps(statement) for name in number_of)
 
     size = world.log_size
-    assert stats(world)["statement"] == found["statement"] and world.log_size == size
+    assert stats(world)["id"] == found["id"] and world.log_size == size
 
     world.evaluator("retract", world.evaluator("list", "--json").json[0]["id"], "--reason", "a slip").expect(
         0
@@ -54,12 +54,12 @@ def test_withheld_runs_count_only_once_they_are_released(world):
     submit(world, 5)
     size = world.log_size
     found = stats(world)
-    assert (found["submissions"], found["items"], found["statement"]) == (0, [], None)
+    assert (found["submissions"], found["items"], found["id"]) == (0, [], None)
     assert world.log_size == size
 
     world.evaluator("benchmark", "freeze", "parity").expect(0)
     world.evaluator("benchmark", "release", "parity").expect(0)
-    statement = logged(world, stats(world)["statement"])
+    statement = logged(world, stats(world)["id"])
     assert sum(statement["difficulty"]["counts"]) == 20
     assert statement["alpha"] is statement["discrimination"] is None  # five are too few
 
