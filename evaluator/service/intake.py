@@ -1,5 +1,7 @@
 """From an upload to a logged, queued submission: steps 1 and 2 of an evaluation, for a stranger."""
 
+import errno
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,11 +22,16 @@ from evaluator.sandbox import Sandbox
 from evaluator.service.background import LoggedProgress
 from evaluator.service.messages import Wish
 from evaluator.service.throttle import Throttle, Throttled
+from evaluator.store import Store
+from evaluator.store.draft import draft_over
 from evaluator.submission import Candidate, Fetching, Request, prepare
 from evaluator.submission.objects import TooLarge
 from evaluator.submission.upload import Upload, unpack
+from verify_cli.text import size
 
 QUEUE_FULL_SECONDS = 60
+_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
+_URL = re.compile(r"\b(https?|file)://[^\s)`]+")
 
 
 class _Warnings(Progress):
@@ -38,7 +45,9 @@ class _Warnings(Progress):
 class Intake:
     def __init__(self, home: Home, sandbox: Sandbox | None) -> None:
         self._home, self._sandbox, self._settings = home, sandbox, home.settings.service
-        self._throttle = Throttle(self._settings.uploads_per_hour, self._settings.uploads_at_once)
+        self._throttle = Throttle(
+            home.engine, self._settings.uploads_per_hour, self._settings.uploads_at_once
+        )
 
     def take(self, submitter: str, wish: Wish, body: Iterable[bytes]) -> tuple[Admitted, list[str]]:
         """Also returns warnings for the submitter. All that can be refused without the body is."""
@@ -49,17 +58,24 @@ class Intake:
         with self._refused_as(422):
             check_attempt(attempt, benchmark.predicate.definition)
         sandbox = self._check_ready()
-        with self._refused_as(422):
-            self._check_queue(submitter)
-            with self._throttle.turn(submitter):
-                candidate = self._prepare(wish, body, sandbox, warnings)
-        # Admission's warnings, such as of a bank that runs low, are for the operator.
-        progress = LoggedProgress()
-        with (
-            self._refused_as(409),
-            admit(self._home, benchmark, candidate, attempt, progress, queued=True) as admitted,
-        ):
-            return admitted, warnings.messages
+        with draft_over(self._home.store) as draft:  # so that a refusal leaves nothing on the disk
+            with self._refused_as(422):
+                self._check_queue(submitter)
+                with self._throttle.turn(submitter):
+                    candidate = self._prepare(wish, body, draft, sandbox, warnings)
+                self._check_packages(candidate, draft)
+            # Admission's warnings, such as of a bank that runs low, are for the operator.
+            admission = admit(
+                self._home,
+                benchmark,
+                candidate,
+                attempt,
+                LoggedProgress(),
+                queued=True,
+                keep_files=draft.adopt,
+            )
+            with self._refused_as(409), admission as admitted:
+                return admitted, warnings.messages
 
     def _check_ready(self) -> Sandbox:
         """These refusals are the operator's to mend, and the submitter learns only that there is one."""
@@ -81,8 +97,10 @@ class Intake:
                 message = f"{submitter} has reached this server's limit of {most} queued runs."
                 raise Throttled(message, QUEUE_FULL_SECONDS)
 
-    def _prepare(self, wish: Wish, body: Iterable[bytes], sandbox: Sandbox, progress: Progress) -> Candidate:
-        settings, store = self._settings, self._home.store
+    def _prepare(
+        self, wish: Wish, body: Iterable[bytes], store: Store, sandbox: Sandbox, progress: Progress
+    ) -> Candidate:
+        settings = self._settings
         allowed = Fetching(settings.allow_packages, settings.allow_models, settings.max_model)
         with store.staging() as scratch, unpack(body, scratch, settings.max_unpacked) as objects:
             request = Request(
@@ -101,6 +119,15 @@ class Intake:
                 allowed=allowed,
             )
 
+    def _check_packages(self, candidate: Candidate, store: Store) -> None:
+        if candidate.environment and candidate.environment.prepared is None and candidate.packages_tree:
+            most = self._settings.max_packages
+            if store.tree(candidate.packages_tree).bytes > most:
+                raise TooLarge(
+                    f"Installed, the packages are over this server's limit of {size(most)}. "
+                    "Require fewer, or ask the operator for a prepared environment."
+                )
+
     @contextmanager
     def _refused_as(self, status: int) -> Iterator[None]:
         try:
@@ -111,13 +138,17 @@ class Intake:
             wait = error.due and max(1, int((error.due - datetime.now(UTC)).total_seconds()) + 1)
             raise HTTPException(429, str(error), {"Retry-After": str(wait)} if wait else None) from None
         except Refusal as error:
+            # The operator's own troubles are refusals too, in words that are not for strangers.
+            self._home.clear_to_sign()
+            if isinstance(error.__context__, OSError) and error.__context__.errno in _DISK_TROUBLE:
+                raise
             raise HTTPException(
-                413 if isinstance(error, TooLarge) else status, self._pathless(error)
+                413 if isinstance(error, TooLarge) else status, self._without_places(error)
             ) from None
 
-    def _pathless(self, error: Refusal) -> str:
-        """How the server's disk is laid out is not a submitter's business."""
-        message = str(error)
+    def _without_places(self, error: Refusal) -> str:
+        """Neither the server's paths nor its package index, whose address may hold a token."""
+        message = _URL.sub("...", str(error))
         for path in (*self._home.environments.values(), self._home.store.root, self._home.path):
             message = message.replace(str(path), "...")
         return message

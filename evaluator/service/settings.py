@@ -21,6 +21,7 @@ class ServiceSettings(Manifest):
     max_queued: Number = 25
 
     allow_packages: StrictBool = False
+    max_packages: Size = ByteSize(16 << 30)
     allow_models: tuple[str, ...] = ()  # patterns of hub names
     max_model: Size = ByteSize(32 << 30)
 

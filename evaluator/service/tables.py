@@ -16,6 +16,16 @@ class TokenRow(Table, table=True):
     revoked_at: str | None = None
 
 
+class UploadRow(Table, table=True):
+    """One that began in the last hour, whatever came of it."""
+
+    __tablename__ = "uploads"
+
+    id: str = Field(primary_key=True)
+    submitter: str
+    started: int = Field(sa_type=BigInteger)  # Unix time
+
+
 class AssignmentRow(Table, table=True):
     """How far the service has got with an open run. It goes once the run has its evaluation."""
 

@@ -3,9 +3,16 @@
 import math
 import threading
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from uuid import uuid4
+
+from sqlalchemy import Engine, delete, insert, select
+from sqlmodel import col
+
+from evaluator.service.tables import UploadRow
+from ledger.store.database import write_transaction
 
 HOUR = 3600
 BUSY_SECONDS = 10
@@ -18,26 +25,38 @@ class Throttled(Exception):
 
 
 class Throttle:
-    def __init__(self, per_hour: int, at_once: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self._per_hour, self._at_once, self._clock = per_hour, at_once, clock
-        self._starts: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=per_hour))
+    """The hour's count is in the database, since it must outlast a restart. No upload under way does."""
+
+    def __init__(
+        self, engine: Engine, per_hour: int, at_once: int, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._engine, self._per_hour, self._at_once, self._clock = engine, per_hour, at_once, clock
         self._under_way: Counter[str] = Counter()
         self._lock = threading.Lock()
 
     @contextmanager
     def turn(self, submitter: str) -> Iterator[None]:
         with self._lock:
-            now, starts = self._clock(), self._starts[submitter]
-            if len(starts) == self._per_hour and now < starts[0] + HOUR:
-                message = f"{submitter} has reached this server's limit of {self._per_hour} uploads an hour."
-                raise Throttled(message, starts[0] + HOUR - now)
             if self._under_way[submitter] >= self._at_once:
                 message = f"{submitter} has reached this server's limit of {self._at_once} uploads at once."
                 raise Throttled(message, BUSY_SECONDS)
-            starts.append(now)
+            self._count(submitter)
             self._under_way[submitter] += 1
         try:
             yield
         finally:
             with self._lock:
                 self._under_way[submitter] -= 1
+
+    def _count(self, submitter: str) -> None:
+        now, started = int(self._clock()), col(UploadRow.started)
+        theirs = select(started).where(col(UploadRow.submitter) == submitter, started > now - HOUR)
+        # Only a read, so that a submitter who is over the limit cannot crowd the log's write lock.
+        with self._engine.connect() as connection:
+            oldest = connection.scalar(theirs.order_by(started.desc()).offset(self._per_hour - 1).limit(1))
+        if oldest is not None:
+            message = f"{submitter} has reached this server's limit of {self._per_hour} uploads an hour."
+            raise Throttled(message, oldest + HOUR - now)
+        with write_transaction(self._engine) as connection:
+            connection.execute(delete(UploadRow).where(started <= now - HOUR))
+            connection.execute(insert(UploadRow).values(id=uuid4().hex, submitter=submitter, started=now))

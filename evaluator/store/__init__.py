@@ -11,7 +11,6 @@ Everything is written in staging, flushed, then renamed into place. A crash ther
 or absent, and processes that store the same content at once all succeed.
 """
 
-import errno
 import hashlib
 import os
 import tempfile
@@ -26,7 +25,7 @@ import msgspec
 
 from evaluator.errors import Refusal
 from evaluator.progress import Progress
-from evaluator.store.disk import flush, link_or_copy, scratch_folder, write
+from evaluator.store.disk import flush, link_or_copy, move_folder, scratch_folder, write
 from evaluator.store.folders import CHUNK_BYTES, Stamp, copy_file, files_in, stamps_of, wait_for_next_tick
 from evaluator.store.listing import Listing, decode, describe, encode, seal, seal_folders, summarise, walk
 
@@ -76,7 +75,7 @@ class Store:
 
     def tree(self, key: str) -> Tree:
         """Raises FileNotFoundError if the store does not hold it."""
-        home = self.root / "trees" / key
+        home = self._tree_folder(key)
         summary = msgspec.json.decode((home / "summary.json").read_bytes(), type=tuple[str, int, int])
         return Tree(key, home / "files", *summary)
 
@@ -154,7 +153,7 @@ class Store:
             listing = dict(zip(found, entries, strict=True))
             summary, encoded = summarise(listing), encode(listing)
             key = hashlib.sha256(encoded).hexdigest()
-            home = self.root / "trees" / key
+            home = self._tree_folder(key)
             if home.exists():
                 flush(home.parent)  # whoever put it there may not have got this far
                 return self.tree(key)
@@ -166,16 +165,12 @@ class Store:
         write(aside / "summary.json", [msgspec.json.encode(summary)])
         aside.chmod(0o755)
         flush(aside)
-        try:
-            aside.rename(home)
-        except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # those: another process was first
-                raise
+        move_folder(aside, home)
         flush(home.parent)
         return self.tree(key)
 
     def listing(self, key: str) -> Listing:
-        return decode((self.root / "trees" / key / "listing").read_bytes())
+        return decode((self._tree_folder(key) / "listing").read_bytes())
 
     def _recall(self, memo: str) -> tuple[Tree | None, dict[bytes, Stamp]]:
         try:
@@ -189,6 +184,9 @@ class Store:
         with self.staging() as folder:
             write(folder / "memo", [msgspec.msgpack.encode((tree.key, stamps))])
             (folder / "memo").replace(self._memo(memo))
+
+    def _tree_folder(self, key: str) -> Path:
+        return self.root / "trees" / key
 
     def _memo(self, memo: str) -> Path:
         return self.root / "memos" / hashlib.sha256(os.fsencode(memo)).hexdigest()

@@ -1,5 +1,6 @@
 """Writing that survives a crash, and scratch folders that do not."""
 
+import errno
 import fcntl
 import hashlib
 import os
@@ -28,6 +29,15 @@ def flush(*paths: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def move_folder(origin: Path, target: Path) -> None:
+    """For content-addressed folders: one that another process put there first will do."""
+    try:
+        origin.rename(target)
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+            raise
 
 
 def link_or_copy(origin: Path, target: Path) -> None:

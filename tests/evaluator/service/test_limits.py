@@ -87,6 +87,8 @@ def test_rate_and_queue_limits_are_429_for_that_submitter_alone(world):
         assert (
             "2 uploads an hour" in detail(refused, 429) and 3000 < int(refused.headers["Retry-After"]) <= 3600
         )
+    with serving(world) as restarted:
+        assert "2 uploads an hour" in detail(post(restarted, repository), 429)
     with serving(world, max_queued=1) as server, pytest.MonkeyPatch.context() as patch:
         patch.setattr("evaluator.service.runner.open_runs", lambda *_, **__: [])
         assert post(server, repository).status_code == 201
@@ -95,9 +97,9 @@ def test_rate_and_queue_limits_are_429_for_that_submitter_alone(world):
         assert post(server, repository, who=("team-b",)).json()["ahead"] == 1
 
 
-def test_the_hour_slides_and_turns_are_given_back():
+def test_the_hour_slides_and_turns_are_given_back(world):
     now = 0
-    throttle = Throttle(per_hour=2, at_once=1, clock=lambda: now)
+    throttle = Throttle(world.home.engine, per_hour=2, at_once=1, clock=lambda: now)
     with (
         throttle.turn("a"),
         throttle.turn("b"),
