@@ -2,22 +2,28 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from sqlmodel import select
 
 from attest.predicates.base import Predicate
+from evaluator.cli.records import Format
 from evaluator.home.tables import RunRow
 from tests.evaluator.holdout.support import benchmark, refreshed, right_on
+from tests.evaluator.service.support import SUBMISSIONS
+from tests.serving import serving
 from tests.world import PARITY_ITEMS, RIGHT, World, predictor
 
 # What differs between any two homes: keys, signatures, salted digests and the clock.
 RANDOM = re.compile(r"[A-Za-z0-9+/]{43,}=*|\b[0-9a-f]{8,}\b|\b[0-9a-f]{4}( [0-9a-f]{4}){7}\b")
 CLOCK = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\dZ)?")
+# These follow the clock, and how often the submitter polled.
+UNSTEADY_METRICS = r"(?m)^\w+(_created|_seconds_\w+|_http_requests_total)\b.*\n"
 
 
-def public_view(folder, disclosure, flipped):
-    """All that shows of two attempts. Only the labels vary, and with them the second attempt's score."""
+def two_attempts(folder, disclosure, flipped):
+    """A world, and all that shows of two attempts. Only the labels vary, and so the second one's score."""
     header, *rows = PARITY_ITEMS.splitlines()
     rows = [row[:-1] + str(int(row[-1]) ^ (n in flipped)) for n, row in enumerate(rows)]
     rows = [f"{row},{'ab'[n % 2]}" for n, row in enumerate(rows)]
@@ -29,27 +35,96 @@ def public_view(folder, disclosure, flipped):
         more=f'[policy]\ndisclosure = "{disclosure}"\nbar = "0.4"',
     )
     # The first attempt answers no item whose label varies, so that a ladder's step is the same in both.
-    world.run(world.repository(predictor(f'{RIGHT} if row["number"] not in "0 7 14 21".split() else ""')))
-    second = [right_on(world, range(10)), "--claim", "accuracy=0.5"]
-    commands = [
-        world.evaluator("run", "parity", *second, "-o", world.record),
-        world.run(*second),
-        world.verify(world.record),
-        world.verify(world.record, "--json"),
-        *(world.evaluator("list", *options) for options in ([], ["--json"])),
-        *(benchmark(world, "show", *options) for options in ([], ["--json"])),
-    ]
-    log = [json.dumps(world.home.statement_at(n, Predicate).raw) for n in range(world.log_size)]
-    texts = [world.record.read_text(), *log, *(f"{done.code} {done.out} {done.err}" for done in commands)]
-    view = "\n".join(texts).replace(str(folder), "")
-    return world, RANDOM.sub(lambda found: "#" * len(found[0]), CLOCK.sub("TIME", view))
+    unvarying = predictor(f'{RIGHT} if row["number"] not in "0 7 14 21".split() else ""')
+    first = world.run(world.repository(unvarying), "--submitter", "team-a").json["id"]
+    attempt = [right_on(world, range(10)), "--claim", "accuracy=0.5"]
+    with serving(world) as server:
+        submitted = server.submit(*attempt)
+        second = submitted.json["id"]
+        views = {"submit": shown(submitted), **commands(world, first, second, attempt)}
+        views |= routes(server, second)
+    views |= exported(world)
+    views["log"] = "\n".join(
+        json.dumps(world.home.statement_at(n, Predicate).raw) for n in range(world.log_size)
+    )
+    # Ids are random, so each is known by its place in the log.
+    places = {world.home.statement_at(n, Predicate).id: f"<entry {n}>" for n in range(world.log_size)}
+
+    def plain(text):
+        text = re.sub("|".join(places), lambda found: places[found[0]], text)
+        text = CLOCK.sub("TIME", text.replace(str(folder), "").replace(server.url, "URL"))
+        return RANDOM.sub(lambda found: "#" * len(found[0]), text)
+
+    return world, {plain(name): plain(text).splitlines() for name, text in views.items()}
+
+
+def shown(done):
+    # How often the submitter sees the state change is a matter of timing.
+    notes = [line for line in done.err.splitlines() if not re.search(" is (queued|running)", line)]
+    return "\n".join([str(done.code), done.out, *notes])
+
+
+def commands(world, first, second, attempt):
+    run = ("run", "parity", *attempt, "--submitter", "team-a", "-o", world.record)
+    reports = {
+        "run": run,
+        "list": ("list",),
+        "show": ("benchmark", "show", "parity"),
+        "stats": ("benchmark", "stats", "parity"),
+        "compare": ("compare", first, second),
+        "open": ("open", second, "--nonce", "n" * 32, "--count", 2, "-o", world.folder / "opening.json"),
+        "badge": ("badge", world.record, "-o", world.folder / "badge.svg"),
+    }
+    views = {}
+    for options in ([], ["--json"]):
+        suffix = "".join(f" {option}" for option in options)
+        views |= {name + suffix: shown(world.evaluator(*words, *options)) for name, words in reports.items()}
+        views["verify" + suffix] = shown(world.verify(world.record, *options))
+    for name in Format:
+        done = world.evaluator("record", second, "--format", name.value, "--dataset", "org/parity")
+        views[f"record {name.value}"] = shown(done)
+    return views | {"badge.svg": (world.folder / "badge.svg").read_text()}
+
+
+def routes(server, evaluation):
+    """As the submitter sees them: those of the API, and whatever a link leads to."""
+    views = {"/metrics": re.sub(UNSTEADY_METRICS, "", server.http.get("/metrics").text)}
+    own = server.http.get(SUBMISSIONS, headers=server.bearer()).json()["items"][0]["submission"]
+    pending = {"/", SUBMISSIONS, f"{SUBMISSIONS}/{own}", f"{SUBMISSIONS}/{own}/record"}
+    pending |= {f"/badges/{evaluation}.svg", f"/badges/{evaluation}.json", f"/api/v1/records/{evaluation}"}
+    pending |= {"/api/v1/records", "/api/v1/benchmarks", "/api/v1/benchmarks/parity"}
+    pending |= {f"/api/v1/benchmarks/parity/{view}" for view in ("leaderboard", "unranked")}
+    while pending:
+        response = server.http.get(path := pending.pop(), headers=server.bearer())
+        assert response.is_success, path
+        views[path] = response.text
+        links = (response.url.join(link) for link in re.findall(r'(?:href|src)="([^"#]+)', response.text))
+        paths = {link.path for link in links if link.port == server.port}
+        pending |= {path for path in paths if not path.startswith("/static/")} - views.keys()
+    return views
+
+
+def exported(world):
+    site = world.folder / "site"
+    views = {"export": shown(world.evaluator("export", site).expect(0))}
+    views["verify log"] = shown(world.verify("log", site).expect(0))
+    for path in filter(Path.is_file, site.rglob("*")):
+        name = f"site/{path.relative_to(site)}"
+        # Tiles hold hashes and the log's entries, which are compared as text.
+        if not name.startswith("site/static/"):
+            views[name] = (
+                f"{path.stat().st_size} bytes" if name.startswith("site/tile/") else path.read_text()
+            )
+    return views
 
 
 @pytest.mark.parametrize("disclosure", ["ladder", "sealed"])
 def test_two_withheld_runs_look_the_same_until_they_are_released(tmp_path, disclosure):
-    one, view = public_view(tmp_path / "1", disclosure, flipped=())
-    other, other_view = public_view(tmp_path / "2", disclosure, flipped=range(4))
-    assert view.splitlines() == other_view.splitlines()
+    one, view = two_attempts(tmp_path / "1", disclosure, flipped=())
+    other, other_view = two_attempts(tmp_path / "2", disclosure, flipped=range(4))
+    assert sorted(view) == sorted(other_view)
+    for name in view:
+        assert view[name] == other_view[name], name
 
     for world, accuracy, cleared in ((one, "0.5000", True), (other, "0.3000", False)):
         ids = [run["id"] for run in world.evaluator("list", "--json").json]
@@ -64,8 +139,13 @@ def test_two_withheld_runs_look_the_same_until_they_are_released(tmp_path, discl
 
 
 def test_the_comparison_would_notice_a_score(tmp_path):
-    _, view = public_view(tmp_path, "exact", flipped=range(4))
-    assert "0.3000" in view
+    _, view = two_attempts(tmp_path / "1", "exact", flipped=())
+    _, other_view = two_attempts(tmp_path / "2", "exact", flipped=range(4))
+    telling = {name for name in view if view[name] != other_view[name]}
+    assert telling >= {"stats --json", "record eee", "record hf"}
+    assert telling >= {"submit", "run", "list", "verify", "compare", "log", "badge.svg", "record markdown"}
+    assert telling >= {"/api/v1/benchmarks/parity/leaderboard", "/badges/<entry 5>.json"}
+    assert telling >= {"/records/<entry 5>.html", "site/records/<entry 5>.html"}
 
 
 def test_a_freeze_closes_submissions_once_and_for_all(world):
