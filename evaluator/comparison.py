@@ -192,7 +192,11 @@ def _public_evaluation(home: Home, id_or_start: str) -> Statement[Evaluation]:
 def _graded(home: Home, definition: Definition, items: Sequence[Item], evaluation: str) -> Graded:
     with home.reading() as session:
         blob = session.exec(select(RunRow.transcript_blob).where(RunRow.evaluation == evaluation)).one()
-    assert blob is not None
+    if blob is None:
+        raise Refusal(
+            f"The transcript of {evaluation[:12]} was lost with the original home. "
+            "Evaluate its commit again, and compare that record."
+        )
     lines = list(read_transcript(home.store, blob))
     if all(isinstance(metric_named(spec.name), Rate) for spec in definition.metrics):
         # These need only the signed grades, so no grader runs code again.

@@ -1,5 +1,6 @@
 """The read-only JSON API. Its bodies hold the signed types, so msgspec writes and describes them."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import urlencode
@@ -46,7 +47,8 @@ def api_routes(served: Served) -> APIRouter:
     router = APIRouter(prefix="/api/v1", tags=["Public log"])
 
     async def answer(request: Request, make: Callable[[Follower], object]) -> Response:
-        key = request.scope["path"], request.scope["query_string"]
+        # Anyone can send a long query, and the cache's limit counts bodies alone.
+        key = request.scope["path"], hashlib.sha256(request.scope["query_string"]).digest()
         document = await served.get(key, lambda log: msgspec.json.encode(make(log)))
         return respond(request, document, "application/json")
 
