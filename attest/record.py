@@ -29,7 +29,14 @@ class UnverifiedRecord(msgspec.Struct, frozen=True, rename="camel"):
 
 
 def read_record(data: bytes) -> UnverifiedRecord:
-    return convert_file(read_json(data), UnverifiedRecord, MEDIA_TYPE)
+    document = read_json(data)
+    record = convert_file(document, UnverifiedRecord, MEDIA_TYPE)
+    # Go's JSON reader ignores case, and would show an unsigned "Statement" in place of the one that we check.
+    entries = document["entries"]
+    for unsigned in (document, *entries, *(entry["signature"] for entry in entries)):
+        if len(set(map(str.lower, unsigned))) < len(unsigned):
+            raise Unreadable("it has two keys in one object that differ only in case")
+    return record
 
 
 def convert_file(document: Any, shape: type[T], media_type: str) -> T:

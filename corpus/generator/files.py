@@ -82,6 +82,11 @@ def _ambiguities():
         swapped(GOOD, score, score + b',"Value":"0.9900"'),
     )
     yield unreadable("case variant field", "Keys match exactly.", swapped(SMALL, b"entries", b"Entries"))
+    twins = {"file": "Entries", "entry": "entries.0.Statement", "signature": "entries.0.signature.Sig"}
+    for name, path in twins.items():
+        yield unreadable(
+            f"twin key in {name}", "A reader that ignores case would take it.", changed(SMALL, path, {})
+        )
     yield unreadable(
         "key not ascii", "Sorted differently by different readers.", with_extra(b'{"\\u00e9":1}')
     )

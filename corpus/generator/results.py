@@ -156,3 +156,9 @@ def _claims_and_bars():
     yield rejected("bar misjudged", "Just beyond half a last place.", barred("0.80006", True))
     yield rejected("bar moved", "Not the policy's.", barred("0.9", True, said="0.7"))
     yield rejected("bar left out", "The policy has one.", run({"policy": Policy("exact", 4, "0.9")}))
+    definition, about = {"policy": Policy("exact", 4, "0.9")} | ERROR, "An undefined headline clears nothing."
+    unjudged, cleared = (
+        run(definition, results=headline(None, "mae", bar=CheckedBar("0.9", said))) for said in (None, True)
+    )
+    yield verified("undefined bar", about, unjudged, score=None)
+    yield rejected("undefined bar cleared", about, cleared)

@@ -155,4 +155,8 @@ def _demands():
     yield verified("benchmark", "By name.", GOOD, benchmark="tickets")
     yield verified("benchmark and version", "As NAME@VERSION.", GOOD, benchmark="tickets@1")
     yield rejected("other version", "A true record, of another test.", GOOD, benchmark="tickets@2")
+    named = run({"name": "tickets@1", "version": "easy"})
+    yield rejected(
+        "name for a version", "With an @, the demand is of NAME@VERSION.", named, benchmark="tickets@1"
+    )
     yield rejected("demand of no evaluation", "Only an evaluation can meet one.", SMALL, benchmark="tickets")
