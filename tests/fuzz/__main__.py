@@ -43,6 +43,8 @@ class Campaign:
 
     def mutate(self, data, max_size, seed):
         random = Random(seed)
+        if random.random() < 0.3:  # most inputs that atheris keeps are refusals, which seldom lead deeper
+            data = random.choice(self.seeds)
         if not self.target.values_only and random.random() < 0.4:
             return atheris.Mutate(data, max_size)
         return self.target.mutate(data, random.choice(self.seeds), random)[:max_size]
