@@ -127,31 +127,32 @@ class _Collector:
 
 
 def _item(number: int, row: dict[str, Any], layout: _Layout) -> Item:
-    def filled(field: str, what: str) -> str:
-        text = text_of(row[field])
-        if not text.strip():
-            raise BadRows(None, f"the {what}, {quoted(field)}, is missing. Fill it in, or remove the row.")
-        return text
-
-    def group(field: str | None, what: str) -> str | None:
-        return None if field is None else sys.intern(filled(field, what).strip())
-
-    def as_json(fields: dict[str, str]) -> str:
-        return msgspec.json.encode({name: row[field] for name, field in fields.items()}).decode()
-
-    item_id = str(number) if layout.id is None else filled(layout.id, "id").strip()
+    item_id = str(number) if layout.id is None else _filled(row, layout.id, "id").strip()
     if len(item_id) > MAX_ID_CHARACTERS:
         raise BadRows(None, f"the id is longer than {MAX_ID_CHARACTERS:,} characters. Use a shorter one.")
     if not layout.inputs:
         raise BadRows(None, f"the row has no field that items.inputs names. It has {listed(list(row))}.")
     return Item(
         id=item_id,
-        inputs=as_json(layout.inputs),
-        label=sys.intern(filled(layout.label, "label")),
-        domain=group(layout.domain, "domain"),
-        cluster=group(layout.cluster, "cluster"),
-        context=as_json(layout.context) if layout.context else None,
+        inputs=_as_json(row, layout.inputs),
+        label=sys.intern(_filled(row, layout.label, "label")),
+        domain=None if layout.domain is None else sys.intern(_filled(row, layout.domain, "domain").strip()),
+        cluster=None
+        if layout.cluster is None
+        else sys.intern(_filled(row, layout.cluster, "cluster").strip()),
+        context=_as_json(row, layout.context) if layout.context else None,
     )
+
+
+def _filled(row: dict[str, Any], field: str, what: str) -> str:
+    text = text_of(row[field])
+    if not text.strip():
+        raise BadRows(None, f"the {what}, {quoted(field)}, is missing. Fill it in, or remove the row.")
+    return text
+
+
+def _as_json(row: dict[str, Any], fields: dict[str, str]) -> str:
+    return msgspec.json.encode({name: row[field] for name, field in fields.items()}).decode()
 
 
 def _doubt_about(grader: Grader, label: str) -> str | None:

@@ -1,6 +1,7 @@
 """A form's items as the evaluator keeps them, and as a submission gets to see them."""
 
 import secrets
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -8,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
+from attest.commitments import derive
 from attest.encoding import canonical
 from attest.items import (
     SALT_BYTES,
     Item,
-    derive,
     in_input_order,
     in_tree_order,
     items_root,
@@ -85,8 +86,14 @@ def item_lines(items: Iterable[Item]) -> Iterator[bytes]:
     return (canonical(item) + b"\n" for item in items)
 
 
-def load_items(store: Store, items_blob: str) -> list[Item]:
-    """In the order of `items_root`."""
+def load_items(store: Store, items_blob: str, *, with_inputs: bool = True) -> list[Item]:
+    """In the order of `items_root`. The inputs are most of their size, and few graders read them."""
     with store.open(items_blob) as lines:
         lines.readline()  # the blinding line
-        return list(map(msgspec.json.Decoder(Item).decode, lines))
+        items = map(msgspec.json.Decoder(Item).decode, lines)
+        return list(items if with_inputs else map(_without_inputs, items))
+
+
+def _without_inputs(item: Item) -> Item:
+    domain = item.domain and sys.intern(item.domain)
+    return Item(item.id, "", sys.intern(item.label), domain, item.cluster, item.context)

@@ -13,13 +13,14 @@ from attest.statement import Statement
 from evaluator.benchmark.folder import BenchmarkFolder, check_out_of_reach
 from evaluator.benchmark.material import Material
 from evaluator.errors import Refusal
-from evaluator.grading.equipment import folder_digest, store_grader
+from evaluator.grading.equipment import Equipment, folder_digest, store_grader
 from evaluator.holdout.supply import Supply, bank_digest, store_supply, with_generator
 from evaluator.holdout.tables import SpareFormRow, SupplyRow
 from evaluator.home import Home, Writer
 from evaluator.home.tables import BenchmarkRow, FormRow, StatementRow
 from evaluator.progress import Progress
 from evaluator.reading.wording import listed, quoted, suggestion
+from evaluator.sandbox import Sandbox
 from evaluator.store import Tree
 
 
@@ -117,6 +118,13 @@ def forms_of(session: Session, benchmark: str) -> list[FormRow]:
     return list(
         session.exec(select(FormRow).where(FormRow.benchmark == benchmark).order_by(col(FormRow.number)))
     )
+
+
+def equipment_in(home: Home, benchmark: str, sandbox: Sandbox) -> Equipment:
+    """What it takes to grade the benchmark that has this id."""
+    with home.reading() as session:
+        key = session.get_one(BenchmarkRow, benchmark).grader_tree
+    return Equipment(sandbox, home.store.tree(key) if key else None, [home.path])
 
 
 def form_holding(home: Home, forms: Sequence[FormRow], items: Sequence[Item]) -> FormRow | None:

@@ -87,7 +87,6 @@ def try_command(
 ) -> None:
     """Run a commit as `run` would and show all its output. Signs nothing, and needs no home."""
     from evaluator.benchmark.folder import load_benchmark
-    from evaluator.holdout.trial import with_trial_items
     from evaluator.pipeline.trial import try_out
     from evaluator.store import Store
     from evaluator.submission import Request
@@ -95,7 +94,7 @@ def try_command(
     progress = TerminalProgress(live=False)
     environments = {"local": environment} if environment else {}
     request = Request(repo, commit, path, parse_command(command), model, next(iter(environments), None))
-    benchmark = with_trial_items(load_benchmark(folder, progress), progress)
+    benchmark = load_benchmark(folder, progress)
     trial = try_out(benchmark, request, Store(cache_folder()), environments, progress, _echo())
 
     judgement, source = trial.judgement, trial.candidate.source

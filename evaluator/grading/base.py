@@ -49,6 +49,7 @@ class Grader(Manifest):
     offers: ClassVar[tuple[str, ...]]  # metrics; a grader that offers PASS_AT_K takes several samples
     default_metrics: ClassVar[tuple[str, ...]]
     runs_code: ClassVar[bool] = False  # and so needs equipment
+    reads_inputs: ClassVar[bool] = False  # or else its items may come without them
 
     name: str
     metrics: Annotated[tuple[str, ...], Field(max_length=MAX_METRICS)] = ()

@@ -39,6 +39,7 @@ class Custom(Grader):
     offers = ("accuracy", PASS_AT_K)
     default_metrics = ("accuracy",)
     runs_code = True
+    reads_inputs = True
 
     command: Annotated[tuple[str, ...], AfterValidator(_check_command)]
     # The log names the folder by its digest, never by its place.

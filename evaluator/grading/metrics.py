@@ -126,11 +126,15 @@ def _macro_f1(graded: Graded) -> Statistic:
         np.concatenate([graded.true_classes, graded.given_classes]), return_inverse=True
     )
     truth, given = columns.reshape(2, -1)
+    # The cells of the confusion matrix that occur. Weights are counts, so their sums are exact in any order.
+    cells, cell_of = np.unique(truth * len(classes) + given, return_inverse=True)
+    truth, given = np.divmod(cells, len(classes))
     hit, is_class = truth == given, classes != NO_CLASS
 
     def macro_f1(weights: Floats) -> float:
-        hits = np.bincount(truth, weights * hit, len(classes))
-        mentions = np.bincount(truth, weights, len(classes)) + np.bincount(given, weights, len(classes))
+        counts = np.bincount(cell_of, weights)
+        hits = np.bincount(truth, counts * hit, len(classes))
+        mentions = np.bincount(truth, counts, len(classes)) + np.bincount(given, counts, len(classes))
         scored = hits > 0
         return math.fsum(2 * hits[scored] / mentions[scored]) / int(np.count_nonzero(mentions[is_class]))
 

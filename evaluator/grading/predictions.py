@@ -1,6 +1,7 @@
 """Read the file that a submission wrote, which is untrusted, and join its rows to the items by id."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, BinaryIO
 
 from evaluator.errors import SubmissionFault
@@ -12,11 +13,13 @@ from evaluator.reading.wording import listed, quoted
 
 PREDICTION_FILES = ("predictions.jsonl", "predictions.csv")
 PREDICTION_LIMITS = Limits(file_bytes=256 * 2**20, row_characters=4 * 2**20)
+_SHARED_ANSWERS = 256
 
 
 def read_predictions(file: BinaryIO, name: str, ids: Sequence[str], samples: int) -> list[tuple[str, ...]]:
     """For each of `ids`, its predictions: at most `samples`, in the file's order. `file` must seek."""
     given: dict[str, tuple[str, ...]] = dict.fromkeys(ids, ())
+    shared = lru_cache(_SHARED_ANSWERS)(lambda answers: answers)  # one copy of a class's name, not a million
     try:
         for line, item_id, prediction in prediction_rows(Text(file, PREDICTION_LIMITS), name):
             earlier = given.get(item_id)
@@ -27,7 +30,7 @@ def read_predictions(file: BinaryIO, name: str, ids: Sequence[str], samples: int
             if len(earlier) == samples:
                 allowed = "one row" if samples == 1 else f"{samples} rows"
                 raise BadRows(line, f"too many rows for the id {quoted(item_id)}. Write {allowed} an item.")
-            given[item_id] = (*earlier, prediction)
+            given[item_id] = shared((*earlier, prediction))
     except BadRows as error:
         raise SubmissionFault("bad-predictions", error.within(name)) from None
     return [given[item_id] for item_id in ids]

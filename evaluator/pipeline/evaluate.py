@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from evaluator.benchmark.material import load_items
-from evaluator.benchmark.registry import find_benchmark
+from evaluator.benchmark.registry import equipment_in, find_benchmark
 from evaluator.errors import EvaluatorFault
+from evaluator.grading.graders import grader_of
 from evaluator.home import Home
 from evaluator.pipeline.admission import Attempt, admit, check_attempt
 from evaluator.pipeline.conclusion import abort, conclude
 from evaluator.pipeline.execution import Execution, Task, execute
-from evaluator.pipeline.judging import equipment_in, judge
+from evaluator.pipeline.judging import Judgement, judge
 from evaluator.pipeline.runs import Run, RunKey, evaluation_of, held, load_run
 from evaluator.progress import Progress
 from evaluator.records import Issued, issue_record
@@ -37,20 +38,21 @@ def evaluate(
     # 2. Check the policy and log the submission, in one transaction.
     with admit(home, benchmark, candidate, attempt, progress) as admitted:
         # 3 to 6. From here on there will be exactly one evaluation, whatever happens.
-        if admitted.is_new and admitted.run:
-            carry_out(home, admitted.run, sandbox, progress)
-    statement_id = finish(home, admitted.run, sandbox, progress) if admitted.run else admitted.submission
+        if admitted.run is None:
+            statement_id = admitted.submission  # it waits for a form
+        elif admitted.is_new:
+            statement_id = carry_out(home, admitted.run, sandbox, progress)
+        else:
+            statement_id = finish(home, admitted.run, sandbox, progress)
 
     # 7. Write the record, and verify it before handing it out.
     return issue_record(home, statement_id, progress)
 
 
-def finish(
-    home: Home, key: RunKey, sandbox: Sandbox, progress: Progress, executor: Executor | None = None
-) -> str:
+def finish(home: Home, key: RunKey, sandbox: Sandbox, progress: Progress) -> str:
     """The id of a run's evaluation, once whoever holds the run has logged it, or else once we have."""
     with held(home, key):
-        return evaluation_of(home, key) or carry_out(home, key, sandbox, progress, executor)
+        return evaluation_of(home, key) or carry_out(home, key, sandbox, progress)
 
 
 def carry_out(
@@ -76,13 +78,18 @@ def _run_and_log(home: Home, run: Run, executor: Executor, sandbox: Sandbox, pro
         # 3 and 4. Probe the sandbox, then run in it.
         execution = _retrying(lambda: executor(run.task(home.store), outputs), progress)
         # 5. Grade. No process of the run is left, and only now are the labels read.
-        items = load_items(home.store, run.form_row.items_blob)
-        salt, equipment = run.form_row.salt, equipment_in(home, run.benchmark.id, sandbox)
-        judgement = _retrying(
-            lambda: judge(run.definition, salt, items, execution, outputs, progress, equipment), progress
-        )
+        judgement = _retrying(lambda: _grade(home, run, execution, outputs, sandbox, progress), progress)
     # 6. Apply the disclosure policy, sign, and log.
     return conclude(home, run, execution, judgement)
+
+
+def _grade(
+    home: Home, run: Run, execution: Execution, outputs: Path, sandbox: Sandbox, progress: Progress
+) -> Judgement:
+    definition, form = run.definition, run.form_row
+    items = load_items(home.store, form.items_blob, with_inputs=grader_of(definition).reads_inputs)
+    equipment = equipment_in(home, run.benchmark.id, sandbox)
+    return judge(definition, form.salt, items, execution, outputs, progress, equipment)
 
 
 def _retrying(step: Callable[[], T], progress: Progress) -> T:

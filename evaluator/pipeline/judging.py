@@ -1,5 +1,6 @@
 """From what the runs left to an outcome: reading, comparing and grading their predictions."""
 
+import filecmp
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -17,12 +18,9 @@ from evaluator.errors import SubmissionFault
 from evaluator.grading import Equipment, Graded, grade, headline, summarise
 from evaluator.grading.base import Predictions
 from evaluator.grading.predictions import read_predictions
-from evaluator.home import Home
-from evaluator.home.tables import BenchmarkRow
 from evaluator.pipeline.execution import Execution, predictions_file
 from evaluator.progress import Progress
 from evaluator.reading.wording import quoted
-from evaluator.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -40,13 +38,6 @@ class Judgement:
     details: str | None = None  # for the operator; it may name items
 
 
-def equipment_in(home: Home, benchmark: str, sandbox: Sandbox) -> Equipment:
-    """What it takes to grade the benchmark that has this id."""
-    with home.reading() as session:
-        key = session.get_one(BenchmarkRow, benchmark).grader_tree
-    return Equipment(sandbox, home.store.tree(key) if key else None, [home.path])
-
-
 def judge(
     definition: Definition,
     salt: bytes,
@@ -59,10 +50,11 @@ def judge(
     if execution.failure:
         return Judgement("failed", failure=execution.failure.code, details=execution.failure.message)
     ids = [shown_id(definition, salt, item) for item in items]
+    files = [predictions_file(outputs, *run) for run in enumerate(execution.prediction_names, 1)]
 
     def predictions_of(number: int) -> Predictions:
         name = execution.prediction_names[number - 1]
-        with predictions_file(outputs, number, name).open("rb") as file:
+        with files[number - 1].open("rb") as file:
             return read_predictions(file, name, ids, definition.conditions.samples)
 
     try:
@@ -72,6 +64,8 @@ def judge(
             graded = grade_all(predictions, advance=advance)
             headlines = [headline(definition, graded)]
             for number in range(2, definition.conditions.runs + 1):
+                if _same_file(files[0], files[number - 1]):
+                    continue
                 again = predictions_of(number)
                 if not (differing := _differing(items, predictions, again)):
                     continue
@@ -84,6 +78,11 @@ def judge(
     except SubmissionFault as fault:
         return Judgement("failed", failure=fault.code, details=str(fault))
     return Judgement("reproduced", Scored(predictions, graded, results))
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    """The usual case, which saves reading a run's predictions as rows."""
+    return first.suffix == second.suffix and filecmp.cmp(first, second, shallow=False)
 
 
 def _differing(items: Sequence[Item], first: Predictions, second: Predictions) -> list[Item]:

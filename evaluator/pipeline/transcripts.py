@@ -25,13 +25,10 @@ def store_transcript(
 ) -> tuple[Transcript, str]:
     """What is signed, and the blob that can open it."""
     right, scores = scored.graded.right, item_scores(definition, scored.graded)
-
-    def lines() -> Iterator[Line]:
-        rights = repeat(None) if right is None else map(int, right)
-        return map(Line, scored.predictions, rights, repeat(None) if scores is None else map(str, scores))
-
-    root, _ = transcript.build(leaves(lines(), secret))
-    blob = store.put(msgspec.json.encode(line) + b"\n" for line in lines())
+    rights = repeat(None) if right is None else map(int, right)
+    lines = map(Line, scored.predictions, rights, repeat(None) if scores is None else map(str, scores))
+    blob = store.put(msgspec.json.encode(line) + b"\n" for line in lines)
+    root, _ = transcript.build(leaves(read_transcript(store, blob), secret))
     return Transcript(root.hash.hex(), None if right is None else root.sum), blob
 
 

@@ -1,15 +1,19 @@
 """A dry run for whoever holds a benchmark's folder: the same sandbox and grader, with nothing signed."""
 
+import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from attest.items import in_tree_order
+from attest.items import SALT_BYTES, in_tree_order
 from attest.predicates.benchmark import Definition
 from evaluator.benchmark.folder import BenchmarkFolder
 from evaluator.benchmark.manifest import MANIFEST_NAME
 from evaluator.benchmark.material import new_salt, write_shown_inputs
+from evaluator.errors import Refusal
 from evaluator.grading import Equipment, store_grader
+from evaluator.holdout.generator import program_in
+from evaluator.holdout.supply import forms_from_bank
 from evaluator.pipeline.execution import Execution, execute, task_for
 from evaluator.pipeline.judging import Judgement, judge
 from evaluator.progress import Progress
@@ -35,6 +39,7 @@ def try_out(
     echo: Callable[[bytes], None],
 ) -> Trial:
     """Packages and weights stay in `cache` for the next trial; nothing of the benchmark's items does."""
+    benchmark = _with_items(benchmark, progress)
     definition, sandbox = benchmark.definition, choose_sandbox()
     candidate = prepare(request, cache, sandbox, progress, prepared_environments=environments)
     salt = new_salt(definition, benchmark.items)
@@ -57,3 +62,16 @@ def try_out(
         equipment = Equipment(sandbox, grader_tree, [folder])
         judgement = judge(definition, salt, items, execution, outputs, progress, equipment)
         return Trial(definition, candidate, execution, judgement)
+
+
+def _with_items(benchmark: BenchmarkFolder, progress: Progress) -> BenchmarkFolder:
+    """The folder's own items; or else one form, drawn or generated afresh."""
+    if benchmark.manifest.forms.bank:
+        return replace(benchmark, items=forms_from_bank(benchmark)[0])
+    if benchmark.items:
+        return benchmark
+    if benchmark.generator is None:
+        raise Refusal(f"{benchmark.folder} has no items to try. Name a file of some as items.file.")
+    with program_in(benchmark, progress) as program:
+        generated = program.generate(secrets.token_bytes(SALT_BYTES), progress)
+    return replace(benchmark, items=generated.items, from_table=generated.from_table)

@@ -66,6 +66,11 @@ class _Cursor:
 
     def peek(self) -> str:
         """The next character that is not a space; "" at the end."""
+        if self._window.startswith("{", self._at):
+            return "{"
+        if self._window.startswith("\n{", self._at):  # as between nearly all rows
+            self.line, self._at = self.line + 1, self._at + 1
+            return "{"
         while True:
             if space := _SPACE.match(self._window, self._at):
                 self._move_to(space.end())

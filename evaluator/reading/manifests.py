@@ -37,7 +37,8 @@ _EXPECTED = {
 class Manifest(BaseModel):
     """A table of a manifest. A validator raises ValueError with a phrase that follows the key's name."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
+    # A command uses few of these classes, so each one's validator is built when it is first needed.
+    model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=(), defer_build=True)
 
 
 class BadKey(ValueError):

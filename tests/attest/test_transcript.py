@@ -51,3 +51,11 @@ def test_inflation_hidden_in_one_leaf_spoils_the_paths_around_it():
         except Rejected:
             spoilt += 1
     assert spoilt >= 16
+
+
+@pytest.mark.parametrize("size", [4, 5, 7, 8, 9, 12, 13, 21])
+def test_batches_change_neither_root_nor_paths(size, monkeypatch):
+    nodes = [transcript.leaf(bytes([position]), ["answer"], position % 2) for position in range(size)]
+    whole = transcript.build(nodes, range(size))
+    monkeypatch.setattr(transcript, "_BATCH", 4)
+    assert transcript.build(iter(nodes), range(size)) == whole

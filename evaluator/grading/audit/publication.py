@@ -8,6 +8,7 @@ from msgspec import Struct
 from attest.predicates.benchmark import Definition
 from attest.predicates.instrument import ErrorRate, GraderAudit
 from evaluator.benchmark.material import load_items
+from evaluator.benchmark.registry import equipment_in
 from evaluator.errors import Refusal
 from evaluator.grading.audit.cheats import cheats_for
 from evaluator.grading.audit.prompts import PromptFindings, examine
@@ -16,7 +17,6 @@ from evaluator.grading.audit.solutions import Solutions, read_solutions
 from evaluator.grading.graders import grader_of
 from evaluator.home import Home
 from evaluator.home.tables import FormRow
-from evaluator.pipeline.judging import equipment_in
 from evaluator.progress import Progress
 from evaluator.reading.wording import quoted
 from evaluator.sandbox import choose_sandbox

@@ -76,7 +76,7 @@ def test_labels_swapped_after_the_form_was_logged_are_caught(world, auditor, mon
 
     load_items, reveal = evaluate.load_items, opening.reveal
     with monkeypatch.context() as liar:
-        liar.setattr(evaluate, "load_items", lambda *given: list(map(to_suit, load_items(*given))))
+        liar.setattr(evaluate, "load_items", lambda *given, **_: list(map(to_suit, load_items(*given))))
         liar.setattr(opening, "reveal", reveal_swapped)
         liar.setattr(opening, "wrong_paths", lambda *given: {})
         _, repository = scored(world)

@@ -1,0 +1,67 @@
+"""`evaluator run` on a job that takes five seconds by itself, beside the bare command.
+
+    .venv/bin/python -m tests.perf.bench_run [REPEATS]
+
+The benchmark is the demo's, with its intervals for accuracy and macro F1, and `runs = 1`. The job is the
+demo's model, which then keeps a core busy until its five seconds are up. Both sides are whole processes.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+
+from evaluator.benchmark.inputs import INPUTS_CSV, INPUTS_JSONL
+from tests.perf.measure import best_of, report
+from tests.world import EVALUATOR, World
+
+JOB_SECONDS = 5
+JOB = f"""\
+import runpy, time
+end = time.monotonic() + {JOB_SECONDS}
+runpy.run_path("model.py", run_name="__main__")
+while time.monotonic() < end:
+    pass
+"""
+DEMO = Path(str(files("evaluator.demo")))
+
+
+def add_demo_benchmark(world):
+    manifest = shutil.copytree(DEMO / "benchmark", world.folder / "benchmark") / "benchmark.toml"
+    manifest.write_text(manifest.read_text().replace("[conditions]", "[conditions]\nruns = 1"))
+    world.evaluator("benchmark", "add", manifest).expect(0)
+
+
+def main(repeats):
+    with tempfile.TemporaryDirectory() as name:
+        world = World(name)
+        add_demo_benchmark(world)
+        repository = world.repository(JOB, {"model.py": (DEMO / "model/predict.py").read_text()})
+        [inputs] = world.home_path.glob(f"store/trees/*/files/{INPUTS_JSONL}")
+        given = {
+            "EVAL_INPUTS": inputs,
+            "EVAL_INPUTS_CSV": inputs.with_name(INPUTS_CSV),
+            "EVAL_DATA": world.folder / "benchmark/train",
+            "EVAL_OUTPUT": world.folder,
+        }
+        # An installed package has its bytecode, and the first run here leaves it.
+        warm = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+
+        def bare():
+            subprocess.run([sys.executable, "predict.py"], cwd=repository, env=given, check=True)
+
+        def ours():
+            options = ["--again", "--home", world.home_path, "-o", world.record]
+            command = [*EVALUATOR, "run", "digits", repository, *options]
+            subprocess.run(command, env=warm, capture_output=True, check=True)
+
+        ours()
+        what = f"`evaluator run` on a job of {JOB_SECONDS} s, against the bare command"
+        report(what, best_of(repeats, ours), best_of(repeats, bare), "s", at_most=1.25)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 3)
