@@ -1,4 +1,4 @@
-"""The index of statements, and benchmarks, forms, submissions and runs."""
+"""The first schema: the index of statements, benchmarks and their runs, and the service's tables."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -65,3 +65,45 @@ def upgrade() -> None:
         sa.Column("details", sa.String),
     )
     op.create_index("runs_by_form", "runs", ["form", "position"])
+    op.create_table(
+        "supplies",
+        sa.Column("benchmark", sa.String, primary_key=True),
+        sa.Column("manifest_tree", sa.String, nullable=False),
+        sa.Column("public_tree", sa.String),
+        sa.Column("bank_digest", sa.String),
+        sa.Column("generator_tree", sa.String),
+        sa.Column("generator_salt", sa.LargeBinary),
+    )
+    op.create_table(
+        "spare_forms",
+        sa.Column("benchmark", sa.String, primary_key=True),
+        sa.Column("turn", sa.Integer, primary_key=True),
+        sa.Column("material", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("digest", sa.String, primary_key=True),
+        sa.Column("name", sa.String, nullable=False),
+        sa.Column("role", sa.String, nullable=False),
+        sa.Column("created_at", sa.String, nullable=False),
+        sa.Column("revoked_at", sa.String),
+    )
+    op.create_table(
+        "assignments",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("submission", sa.String, nullable=False),
+        sa.Column("form", sa.String, nullable=False),
+        sa.Column("starts", sa.Integer, nullable=False),
+        sa.Column("claims", sa.Integer, nullable=False),
+        sa.Column("worker", sa.String),
+        sa.Column("due", sa.BigInteger),
+        sa.Column("answer", sa.LargeBinary),
+        sa.Column("fault", sa.String),
+        sa.UniqueConstraint("submission", "form"),
+    )
+    op.create_table(
+        "uploads",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("submitter", sa.String, nullable=False),
+        sa.Column("started", sa.BigInteger, nullable=False),
+    )
