@@ -6,6 +6,7 @@ import json
 import os
 import resource
 import time
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from evaluator.errors import Refusal, SubmissionFault
 from evaluator.grading.predictions import PREDICTION_LIMITS, read_predictions
 from evaluator.reading import json_rows, table
 from evaluator.reading.manifests import MAX_MANIFEST_BYTES
-from evaluator.submission import manifest, objects, requirements
+from evaluator.submission import building, manifest, objects, requirements
 from evaluator.submission.upload import MAX_OBJECTS, unpack
 from ledger.errors import LedgerError
 from ledger.note import COSIGNATURE, MAX_NOTE_CHARACTERS, MAX_SIGNATURES, Signer
@@ -161,12 +162,26 @@ def _handover(folder):
     return Case(lambda: read_handover(folder), "limit of 4 MiB")
 
 
+def _source_archive(folder):
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        archive.writestr("a/pyproject.toml", _DOTTED_KEY)
+
+    def read():
+        try:
+            return building._build_system(folder / "a.zip")
+        except ValueError as cause:  # which the caller makes a refusal of
+            return cause
+
+    return Case(read, "too many parts")
+
+
 def _toml(make, said):
     return _reading(of_evaluator.submission_manifest, lambda: make().encode(), said)
 
 
 _FULL, _LARGER = encoding.MAX_FILE_BYTES, "larger than the limit of 4 MiB"
 _HEADER, _ROW = b"id,prediction\n", b'{"id": "a", "prediction": '
+_DOTTED_KEY = "a." * 100_000 + "a = 1"
 _ITEM_HEADER = b"id,text,f_1,label,topic\n"
 _LONG_ROW, _TOO_MUCH = "row is longer than the limit", PREDICTION_LIMITS.file_bytes
 
@@ -234,7 +249,7 @@ CASES = {
     "commit: submodules": _exporting(lambda pile: _nested(pile, 1, _names(9000), SUBMODULE), "8,980 more"),
     "manifest: size": _toml(lambda: "#" * (MAX_MANIFEST_BYTES + 1), "limit of 256 KiB"),
     "manifest: nesting": _toml(lambda: "a = " + "[" * 200_000, "nested too deeply"),
-    "manifest: dotted key": _toml(lambda: "a." * 100_000 + "a = 1", "limit of 32 parts"),
+    "manifest: dotted key": _toml(lambda: _DOTTED_KEY, "limit of 32 parts"),
     "manifest: quoted key": _toml(lambda: "[t]\n" + '\'a\' . "\\"".' * 20_000 + "a = 1", "limit of 32 parts"),
     "manifest: command": _toml(
         lambda: f'command = ["{"x" * (manifest.MAX_COMMAND_BYTES + 1)}"]', "4,096 bytes"
@@ -242,6 +257,7 @@ CASES = {
     "manifest: declared": _toml(
         lambda: "[declared]\n" + "".join(f"k{n} = 1\n" for n in range(20_000)), "at most 32"
     ),
+    "source archive: dotted key": _source_archive,
     "requirements: size": _requiring(lambda: [b"#" * 5 * MIB] * 31, "over 8 MiB"),
     "requirements: lines": _requiring(lambda: [b"\n" * 150_000] * 31, "200,000 lines"),
     "requirements: repeats": _requiring(lambda: [b"a==1\n" * 150_000], "over 5,000 requirements"),

@@ -188,12 +188,12 @@ def _every_kind():
     figures = forge.say(
         statistics.Statistics,
         about=form.id,
-        submissions=30,
-        submitters=4,
+        submissions=1,
+        submitters=1,
         difficulty=histogram,
         discrimination=histogram,
         alpha="0.9000",
-        agreement=statistics.Agreement(3, 3, 1, "1.0000"),
+        agreement=statistics.Agreement(1, 1, 0, "1.0000"),
         dimensionality=statistics.Dimensionality(1, ("9.0", "1.0"), ("2.0", "1.5"), 100, 50, 0, "pearson"),
         drift=statistics.Drift(100, "0.3000", "0.2000", "0.5000"),
     )

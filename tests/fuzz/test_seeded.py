@@ -40,6 +40,12 @@ def test_signed_nonsense_reaches_the_rules_and_the_report(name):
     assert counts["rejected"] >= 10 and counts["verified"] + counts["consistent"] >= 10
 
 
+def test_the_story_with_most_kinds_is_lawful():
+    [story, *_] = TARGETS["signed-log"].seeds()
+    assert TARGETS["signed-log"].outcome(story) == "consistent"
+    assert TARGETS["signed-record"].outcome(story) == "verified"
+
+
 @pytest.mark.parametrize("name", ["record", "note", "checkpoint"])
 def test_a_verifier_that_skipped_signatures_would_be_found(name, monkeypatch):
     monkeypatch.setattr(note.VerifierKey, "verifies", lambda *_: True)
