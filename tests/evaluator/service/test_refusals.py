@@ -6,6 +6,7 @@ from functools import partial
 import tomli_w
 
 from evaluator.home.guard import put_on_hold
+from evaluator.home.settings import read_raw_settings, write_settings
 from tests.evaluator.service.support import detail, evaluated, post
 from tests.evaluator.submission import support
 from tests.evaluator.submission.conftest import desk, sandbox  # noqa: F401
@@ -105,8 +106,8 @@ def test_a_full_disk_is_the_operators_trouble(world, monkeypatch):
 
 def test_a_prepared_environment_has_no_such_limit(world):
     write(world.folder / "prepared", support.wheel_files("tiny", "1.0"))
-    with (world.home_path / "settings.toml").open("a") as settings:
-        settings.write(tomli_w.dumps({"environments": {"small": str(world.folder / "prepared")}}))
+    settings = read_raw_settings(world.home_path) | {"environments": {"small": "../prepared"}}
+    write_settings(world.home_path, tomli_w.dumps(settings))
     world.add()
     repository = world.repository(predictor(before="import tiny"))
     with serving(world, max_packages=1) as server:
