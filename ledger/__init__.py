@@ -4,20 +4,22 @@ Importing this package loads only what checks a log. `ledger.store` and `ledger.
 """
 
 from ledger.checkpoint import Checkpoint
-from ledger.errors import LedgerError, Malformed, NotProved, StorageError
+from ledger.errors import LedgerError, Malformed, NotProved
 from ledger.merkle import check_consistency, check_inclusion, leaf_hash
 from ledger.note import VerifierKey
-from ledger.policy import Policy, VerifiedCheckpoint, open_checkpoint
+from ledger.policy import Cosignature, Group, Policy, VerifiedCheckpoint, Witness, open_checkpoint
 
 __all__ = [
     "Checkpoint",
+    "Cosignature",
+    "Group",
     "LedgerError",
     "Malformed",
     "NotProved",
     "Policy",
-    "StorageError",
     "VerifiedCheckpoint",
     "VerifierKey",
+    "Witness",
     "check_consistency",
     "check_inclusion",
     "leaf_hash",

@@ -26,13 +26,10 @@ class Case(Struct, frozen=True):
     submission: Logged[Submission]
     form: Logged[Form]
     definition: Definition
-    entries: tuple[Logged[Any], ...]
+    own_evidence: tuple[Logged[Any], ...]  # about this very evaluation, form or benchmark; oldest first
 
     def evidence(self, kind: type[E]) -> list[Logged[E]]:
-        """The statements of one kind about this very evaluation, form or benchmark, oldest first."""
-        own = (self.evaluation.statement.id, self.form.statement.id, self.form.predicate.benchmark)
-        found = [e for e in self.entries if isinstance(e.predicate, kind) and e.predicate.about in own]
-        return sorted(found, key=lambda entry: entry.index)
+        return [entry for entry in self.own_evidence if isinstance(entry.predicate, kind)]
 
     def latest(self, kind: type[E]) -> E | None:
         found = self.evidence(kind)
@@ -66,7 +63,8 @@ def build_case(entries: tuple[Logged[Any], ...]) -> Case | None:
     by_id = {entry.statement.id: entry for entry in entries}
     if len(by_id) != len(entries):
         raise Rejected("the record holds one statement twice")
-    for entry in sorted(entries, key=lambda entry: entry.index):
+    in_log_order = sorted(entries, key=lambda entry: entry.index)
+    for entry in in_log_order:
         check_rules(entry, by_id.__getitem__)
 
     first = entries[0]
@@ -80,7 +78,11 @@ def build_case(entries: tuple[Logged[Any], ...]) -> Case | None:
         return None
 
     submission, form = by_id[first.predicate.submission], by_id[first.predicate.form]
-    case = Case(first, submission, form, by_id[form.predicate.benchmark].predicate.definition, entries)
+    own = (first.statement.id, form.statement.id, form.predicate.benchmark)
+    evidence = tuple(
+        e for e in in_log_order if isinstance(e.predicate, Evidence) and e.predicate.about in own
+    )
+    case = Case(first, submission, form, by_id[form.predicate.benchmark].predicate.definition, evidence)
     if any(freeze.index < submission.index for freeze in case.evidence(Freeze)):
         raise Rejected("the submission was logged after submissions had closed")
     if any(retirement.index < first.index for retirement in case.evidence(Retirement)):

@@ -14,7 +14,7 @@ def main(argv: list[str] | None = None) -> int:
     """Without `argv`, the process is this command's own."""
     if argv is None:
         argv = sys.argv[1:]
-        # Imports leave no garbage, and looking for it, then and at exit, is a sixth of a short run.
+        # Imports leave no garbage, and looking for it, then and at exit, is much of a short run.
         gc.disable()
         import_module("verify_cli.verification")
         gc.freeze()
@@ -40,7 +40,8 @@ def _run(argv: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
         return EXIT_CODES["unreadable"]
     except OSError as error:
-        print(f"verify: {printable(str(error))}", file=sys.stderr)
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        print(f"verify: {printable(cause)}", file=sys.stderr)
         return EXIT_CODES["unreadable"]
     except KeyboardInterrupt:
         return 130

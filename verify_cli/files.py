@@ -10,6 +10,8 @@ from attest.errors import Unreadable
 if TYPE_CHECKING:
     from pathlib import Path  # slow to import, and checking a record needs none of it
 
+_USUAL_BYTES = 2**16
+
 
 def is_url(source: str) -> bool:
     return source.lower().startswith(("https://", "http://"))
@@ -25,7 +27,11 @@ def read_source(source: str, limit: int = MAX_FILE_BYTES) -> bytes:
         return sys.stdin.buffer.read(limit + 1)
     try:
         with open(source, "rb") as file:  # noqa: PTH123
-            return file.read(limit + 1)
+            # Asking for `limit` at once would map that much memory for every small file.
+            start = file.read(min(limit + 1, _USUAL_BYTES))
+            return start + file.read(limit + 1 - len(start)) if len(start) == _USUAL_BYTES else start
+    except IsADirectoryError:
+        raise Unreadable("it is a folder; name a file, or audit a log with `verify log DIR`") from None
     except OSError as error:
         raise Unreadable(f"it cannot be read ({error.strerror})") from None
 

@@ -1,8 +1,9 @@
-"""The options by which a reader says whom they trust, for `verify` and for `verify log`."""
+"""What the command lines of `verify`, `verify log` and `verify trust` share."""
 
 import argparse
 import json
 from functools import partial
+from typing import Any, NoReturn
 
 from attest.encoding import check_size
 from attest.errors import AttestError, Unreadable
@@ -10,14 +11,22 @@ from ledger.errors import Malformed
 from ledger.policy import Policy
 from verify_cli.files import read_source
 from verify_cli.render import terminal_width
+from verify_cli.text import printable
 
 
-def trusting_parser(command: str, description: str, epilog: str) -> argparse.ArgumentParser:
-    # Given no width, argparse imports shutil and three compressors to find one.
-    layout = partial(argparse.RawDescriptionHelpFormatter, width=terminal_width() - 2)
-    parser = argparse.ArgumentParser(
-        prog=command, description=description, epilog=epilog, formatter_class=layout, allow_abbrev=False
-    )
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # Given no width, argparse imports shutil and three compressors to find one.
+        layout = partial(argparse.RawDescriptionHelpFormatter, width=terminal_width() - 2)
+        super().__init__(**settings, formatter_class=layout, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)}. See `{self.prog} --help`.\n")
+
+
+def trusting_parser(command: str, description: str, epilog: str) -> Parser:
+    """With the options that say whom the reader trusts."""
+    parser = Parser(prog=command, description=description, epilog=epilog)
     option = parser.add_argument
     option("--trust", action="append", default=[], metavar="FILE", help="trust this, in place of your store")
     option("--policy", metavar="FILE", help="demand cosignatures from the witnesses in this tlog-policy file")

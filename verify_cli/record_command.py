@@ -14,6 +14,7 @@ from verify_cli.report import QUESTIONS
 from verify_cli.trust_store import load_trusted
 from verify_cli.verification import refusal, verify_record
 
+VERSION = "0.1.0"  # not from package metadata, which the zipapp lacks
 _EPILOG = """\
 other commands:
   verify trust add|list|remove   say which evaluators you trust
@@ -128,6 +129,7 @@ def _parser() -> argparse.ArgumentParser:
         help="also weigh another evaluator's re-run or spot check, or an opening file",
     )
     option("--extract", metavar="DIR", help="write the first entry there, for cosign and others")
+    option("--version", action="version", version=f"evalrecord {VERSION}", help="show the version and exit")
     return parser
 
 

@@ -141,7 +141,9 @@ def _history(basis: Basis) -> TrustLine:
 
 
 def _time(basis: Basis) -> TrustLine:
-    if basis.witnessed and (seconds := basis.witnessed.witnessed_at) is not None:
+    # A witness that signs the time 0 gives none, and would make the quorum seem early.
+    dated = basis.witnessed and all(each.timestamp for each in basis.witnessed.cosignatures)
+    if basis.witnessed and dated and (seconds := basis.witnessed.witnessed_at):
         when = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(min(seconds, _LAST_PRINTABLE_SECOND)))
         return TrustLine("time", "corroborated", f"Your witnesses had seen it by {when} UTC.")
     issued = moment(basis.record.entries[0].predicate.issued_at)

@@ -33,9 +33,10 @@ def check_rules(entry: Logged[Any], lookup: Lookup) -> None:
         except KeyError:
             raise Rejected(f"the {kind} that the {predicate.kind} cites is missing") from None
         # An auditor withdraws its findings in the way that an evaluator withdraws a score.
-        fits = cited.predicate.kind == kind or (predicate.kind, cited.predicate.kind) == _WITHDRAWN_FINDING
-        _require(fits, f"what the {predicate.kind} cites as its {kind} is none")
-        _require(cited.index < entry.index, f"the {predicate.kind} was logged before its {kind}")
+        if (found := cited.predicate.kind) != kind and (predicate.kind, found) != _WITHDRAWN_FINDING:
+            raise Rejected(f"what the {predicate.kind} cites as its {kind} is none")
+        if cited.index >= entry.index:
+            raise Rejected(f"the {predicate.kind} was logged before its {kind}")
     match predicate:
         case Form():
             _check_form(predicate, lookup)

@@ -9,23 +9,25 @@ from attest.errors import AttestError, Rejected, Unreadable
 from attest.trust import ListedKey, Trust
 from verify_cli.badge import record_in
 from verify_cli.files import read_source, write_whole
+from verify_cli.options import Parser
 from verify_cli.places import trust_file
 from verify_cli.text import printable
 from verify_cli.trust_store import load_trusted
 
 
 def run(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="verify trust", description="Say which evaluators you trust.")
+    parser = Parser(prog="verify trust", description="Say which evaluators you trust.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     add = commands.add_parser(
         "add", help="trust the keys in a trust file, or those that a record or badge carries"
     )
-    add.add_argument("source", metavar="FILE|URL")
+    add.add_argument("source", metavar="FILE|URL", help="a trust.json, a record or a badge")
     add.add_argument("--fingerprint", help="refuse unless the keys have this fingerprint")
     add.add_argument(
         "--replace", action="store_true", help="replace a different trust file of that evaluator"
     )
+    add.add_argument("--json", action="store_true", help="print one line of JSON, as `list` does")
     add.set_defaults(action=_add)
 
     listing = commands.add_parser("list", help="show the evaluators that you trust")
@@ -33,7 +35,7 @@ def run(argv: list[str]) -> int:
     listing.set_defaults(action=_list)
 
     remove = commands.add_parser("remove", help="stop trusting an evaluator")
-    remove.add_argument("name", metavar="NAME")
+    remove.add_argument("name", metavar="NAME", help="the evaluator, as `verify trust list` names it")
     remove.set_defaults(action=_remove)
 
     arguments = parser.parse_args(argv)
@@ -49,14 +51,20 @@ def _add(arguments: argparse.Namespace) -> None:
     path = trust_file(trust.evaluator)
     old = load_trusted([str(path)])[0] if path.exists() else None
     if old and old.file != trust.file:
-        print(f"You already trust {printable(trust.evaluator)}, and this differs:")
+        notes = sys.stderr if arguments.json else sys.stdout
+        print(f"You already trust {printable(trust.evaluator)}, and this differs:", file=notes)
         for change in _changes(old, trust):
-            print(f"  {printable(change)}")
+            print(f"  {printable(change)}", file=notes)
         if not (arguments.replace or _confirmed()):
             raise Unreadable("nothing was changed; if the evaluator confirms this, add --replace")
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, pretty(trust.file))
-    print(f"You trust {printable(trust.evaluator)}, fingerprint {trust.fingerprint}.")
+    in_words = f"You trust {printable(trust.evaluator)}, fingerprint {trust.fingerprint}."
+    print(_as_json(trust) if arguments.json else in_words)
+
+
+def _as_json(trust: Trust) -> str:
+    return json.dumps({"evaluator": trust.evaluator, "fingerprint": trust.fingerprint, "url": trust.file.url})
 
 
 def _read_keys(source: str) -> Trust:
@@ -96,11 +104,7 @@ def _list(arguments: argparse.Namespace) -> None:
     trusted = sorted(load_trusted(), key=lambda trust: trust.evaluator)
     for trust in trusted:
         if arguments.json:
-            print(
-                json.dumps(
-                    {"evaluator": trust.evaluator, "fingerprint": trust.fingerprint, "url": trust.file.url}
-                )
-            )
+            print(_as_json(trust))
         else:
             print(printable(f"{trust.fingerprint}  {trust.evaluator}  {trust.file.url or ''}".rstrip()))
     if not trusted:

@@ -1,5 +1,5 @@
 """Reading the reader's own copies of trust files, which alone confer trust: one JSON file per evaluator."""
-# Importing pathlib would add a fifteenth to the time that checking one record takes.
+# Importing pathlib would slow the check of one record noticeably.
 # ruff: noqa: PTH111, PTH112, PTH117, PTH118, PTH208
 
 import os

@@ -78,7 +78,9 @@ def whole_form(held: Holdings, audited: Audited, store: Store, progress: Progres
                 raise
             progress.warn(f"The form was not regenerated, so this says nothing of contamination. {refusal}")
     if (found := _as_committed(held.item_set, held.salt, case)) is None:
-        fix = "Get an unchanged copy" if form.origin == "fixed" else "Pass the retired form with --form FILE"
+        fix = (
+            "Get an unchanged copy" if form.origin == "fixed" else "Give the retired form as --form-file FILE"
+        )
         raise Refusal(
             f"These {len(held.item_set.items):,} items are not the {form.items:,} that form {form.number} "
             f"commits to. {fix}, or ask for the folder from `evaluator hand-over`."

@@ -11,6 +11,7 @@ from attest.errors import AttestError
 from attest.predicates.audits import MAX_NONCE_CHARACTERS, MAX_OPENED_ITEMS, Demand, Finding
 from attest.selection import MIN_UNGUESSABLE_CHARACTERS, opening_cap
 from evaluator.cli.common import HomeOption, JsonOption, RecordOutput, check_writable, open_home
+from evaluator.cli.naming import OwnRecord, looks_like_id
 from evaluator.cli.requests import EnvironmentOption, ModelOption
 from evaluator.cli.terminal import TerminalProgress, note, say, say_json
 from evaluator.errors import Refusal
@@ -27,7 +28,6 @@ EXIT_CODES: dict[Finding, int] = {"agrees": 0, "refutes": 1, "disagrees": 3, "un
 
 commands = typer.Typer()
 
-OwnRecord = Annotated[str, typer.Argument(metavar="RECORD", help="One of your records: its file, or its id.")]
 TheirRecord = Annotated[
     str, typer.Argument(metavar="RECORD", help="Another evaluator's record: FILE or URL.")
 ]
@@ -40,7 +40,9 @@ TrustOption = Annotated[
 @commands.command()
 def demand(
     record: TheirRecord,
-    count: Annotated[int, typer.Option(metavar="K", min=1, max=MAX_OPENED_ITEMS)] = DEFAULT_COUNT,
+    count: Annotated[
+        int, typer.Option(metavar="K", min=1, max=MAX_OPENED_ITEMS, help="How many items to ask for.")
+    ] = DEFAULT_COUNT,
     trust: TrustOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -76,7 +78,9 @@ def open_command(
     record: OwnRecord,
     nonce: Annotated[str, typer.Option(metavar="TEXT", help="The auditor's, exactly as given.")],
     count: Annotated[int, typer.Option(metavar="K", help="How many items.")] = DEFAULT_COUNT,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("opening.json"),
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the opening.")
+    ] = Path("opening.json"),
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -107,7 +111,9 @@ def open_command(
 @commands.command("hand-over")
 def hand_over_command(
     record: OwnRecord,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")] = Path("handover"),
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write the form.")
+    ] = Path("handover"),
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -121,7 +127,7 @@ def hand_over_command(
     if case.definition.visibility == "private":
         note("Whoever reads this folder holds every label. Nothing was logged.")
     if as_json:
-        return say_json({"folder": str(output), "form": case.form.statement.id, "items": form.items})
+        return say_json({"folder": str(output), "form": form.number, "items": form.items})
     what = f"form {form.number} of {case.definition.title}"
     return say(f"Wrote {what} to {output}, for `evaluator reproduce RECORD REPO --items DIR`.")
 
@@ -133,7 +139,7 @@ def reproduce(
     items: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Re-run on the benchmark's folder, or on a hand-over.")
     ] = None,
-    form: Annotated[
+    form_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="With --items: a retired form that DIR does not hold.")
     ] = None,
     opening: Annotated[Path | None, typer.Option(metavar="FILE", help="Spot-check this opening.")] = None,
@@ -172,12 +178,14 @@ def reproduce(
         raise Refusal("Give one of --items DIR, --opening FILE and --unanswered.")
     if (items is None) == (nonce is None):
         raise Refusal("--opening and --unanswered need the --nonce that you sent, and --items takes none.")
-    if (form and not items) or ((regrade_only or public_files or grader) and not opening):
-        raise Refusal("--form goes with --items; --regrade-only, --public-files and --grader with --opening.")
+    if (form_file and not items) or ((regrade_only or public_files or grader) and not opening):
+        raise Refusal(
+            "--form-file goes with --items; --regrade-only, --public-files and --grader with --opening."
+        )
     if repo is None and not (unanswered or regrade_only):
         raise Refusal("Name the repository that holds the record's commit, after RECORD.")
     asked = None if nonce is None else _demand(nonce, DEFAULT_COUNT if count is None else count)
-    _check_output(output, record, opening, form)
+    _check_output(output, record, opening, form_file)
 
     own, progress = open_home(home), TerminalProgress()
     audited = read_audited(_read(record), record, load_trusted(trust or ()), progress)
@@ -186,7 +194,7 @@ def reproduce(
     code = Code(repo, model, environment) if repo is not None and not regrade_only else None
     if asked is None:
         assert items and code
-        checked = run_again(own, audited, code, items, form, progress)
+        checked = run_again(own, audited, code, items, form_file, progress)
     elif opening:
         _check_nonce(own, audited.case, asked.nonce)
         answer = Answer(opening, public_files, grader)
@@ -272,7 +280,7 @@ def _own_case(home: "Home", record: str) -> "Case":
     from evaluator.records import resolve_id
     from verify_cli import verify_record
 
-    if record.isalnum() and not Path(record[:255]).exists():
+    if looks_like_id(record):
         return own_case(home, resolve_id(home, record))
     verification = verify_record(_read(record), [home.trust])
     if verification.basis is None or verification.verdict == "undecided":

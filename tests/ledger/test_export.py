@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from ledger import Malformed, Policy, StorageError, open_checkpoint
-from ledger.errors import Diverged
+from ledger import Malformed, Policy, open_checkpoint
+from ledger.errors import Diverged, StorageError
 from ledger.export import export_log, tile_bytes
 from ledger.store import Log, open_database
 from ledger.tiles import TileReader

@@ -2,8 +2,9 @@ import pickle
 
 import pytest
 
-from ledger import Malformed, NotProved, Policy, StorageError, VerifierKey, leaf_hash, open_checkpoint
+from ledger import Malformed, NotProved, Policy, VerifierKey, leaf_hash, open_checkpoint
 from ledger.checkpoint import Checkpoint
+from ledger.errors import StorageError
 from ledger.merkle import check_consistency, check_inclusion
 from ledger.tiles import ENTRIES, TILE_WIDTH, Tile, TileReader, encode_bundle, tiles_added
 from tests import needs

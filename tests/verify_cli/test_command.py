@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import threading
+import tomllib
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -206,3 +207,34 @@ def test_the_current_folder_is_never_taken_for_the_store(forge, monkeypatch):
     assert "EVALRECORD_CONFIG" in verify("record.json").expect(2).err
     monkeypatch.setenv("XDG_CONFIG_HOME", str(Path("planted").absolute()))
     verify("record.json").expect(0)
+
+
+def test_a_slip_is_answered_in_one_line(forge):
+    for arguments, words in (
+        (["--commit", "main", "record.json"], "See `verify --help`"),
+        (["log"], "See `verify log --help`"),
+        (["trust", "add"], "See `verify trust add --help`"),
+        (["."], "verify log DIR"),
+        (["record.json", "--trust", "trust.json", "--extract", "record.json"], "record.json: File exists"),
+    ):
+        answer = verify(*arguments).expect(2)
+        [line] = (answer.out + answer.err).splitlines()
+        assert words in line
+
+
+def test_adding_trust_answers_as_the_list_does(forge):
+    assert (
+        verify("trust", "add", "trust.json", "--json").expect(0).json
+        == verify("trust", "list", "--json").json
+    )
+
+
+def test_the_version_is_the_distributions():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert verify("--version").expect(0).out == f"evalrecord {version}\n"
+
+
+@pytest.mark.parametrize("size", [2**16 - 1, 2**16, 2**16 + 1, 2**22])
+def test_a_file_is_read_whole_up_to_the_limit(forge, size):
+    Path("record.json").write_bytes(Path("record.json").read_bytes().rjust(size))
+    verify("record.json", "--trust", "trust.json").expect(0)

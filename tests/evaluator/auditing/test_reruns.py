@@ -101,8 +101,8 @@ def test_a_form_from_a_bank_is_given_as_its_retired_file(world, auditor):
     world.run(repository := world.repository()).expect(0)
     benchmark(world, "retire", "-o", retired := world.folder / "retired.jsonl").expect(0)
     refresh(world)
-    assert "--form FILE" in auditor.reproduce(repository, "--items", folder).expect(2).err
-    auditor.reproduce(repository, "--items", folder, "--form", retired).expect(0)
+    assert "--form-file FILE" in auditor.reproduce(repository, "--items", folder).expect(2).err
+    auditor.reproduce(repository, "--items", folder, "--form-file", retired).expect(0)
 
 
 def test_a_rerun_publishes_nothing_that_the_record_withholds(world, auditor):

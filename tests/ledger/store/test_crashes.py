@@ -11,7 +11,8 @@ import time
 
 import pytest
 
-from ledger import Policy, StorageError, leaf_hash, open_checkpoint
+from ledger import Policy, leaf_hash, open_checkpoint
+from ledger.errors import StorageError
 from ledger.proofs import MemoryTree
 from ledger.store import Log, open_database
 from tests.ledger.support import LOG, append, entries

@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect, text
 
-from ledger import StorageError
+from ledger.errors import StorageError
 from ledger.store import Log, database, migrate, open_database, tables
 from ledger.store import log as log_module
 from ledger.witness import notary

@@ -8,9 +8,9 @@ from sqlalchemy import MetaData, event, text
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Field, Session, SQLModel, select
 
-from ledger import Malformed, Policy, StorageError, leaf_hash, open_checkpoint
+from ledger import Malformed, Policy, leaf_hash, open_checkpoint
 from ledger.cosignature import cosign
-from ledger.errors import DamagedLog
+from ledger.errors import DamagedLog, StorageError
 from ledger.merkle import EMPTY_ROOT
 from ledger.proofs import MemoryTree
 from ledger.store import Log, open_database
