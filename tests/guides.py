@@ -12,7 +12,7 @@ from tests.world import Result, need_sandbox
 
 
 def commands_in(page):
-    """Its `sh` blocks. A `console` block shows what a test cannot run, such as a server or real output."""
+    """Its `sh` blocks, which a test must run. No test runs a `console` block, such as one with a server."""
     return re.findall(r"^```sh\n(.*?)^```$", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 

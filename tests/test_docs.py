@@ -1,14 +1,17 @@
 """The docs against the product: guides are followed, and every command and link in any page exists."""
 
+import json
 import re
 import shlex
+import shutil
 from functools import cache
 
 import pytest
 
-from tests.guides import follow
-from tests.needs import ROOT
-from tests.world import evaluator, verify
+from tests.guides import commands_in, follow
+from tests.needs import ROOT, absent
+from tests.serving import serving
+from tests.world import evaluator, need_sandbox, verify
 
 PAGES = sorted(
     path.relative_to(ROOT).as_posix()
@@ -16,6 +19,15 @@ PAGES = sorted(
     for path in ROOT.glob(pattern)
 )
 PROGRAMS = {"evaluator": evaluator, "verify": verify}
+# Each page, and something that only its commands' success prints.
+AFTER_THE_DEMO = {
+    "docs/verifying.md": "\n0.9683\n",
+    "docs/operations.md": "The evaluator may sign, with 6 log entries.",
+    "docs/auditing-a-log.md": "each of the 4 entries is signed",
+    "docs/auditing-a-score.md": "ran it again and agrees",
+    "docs/badges.md": "VERIFIED  badge.svg",
+    "docs/other-formats.md": "https://example.org/record.json",
+}
 
 
 def test_the_evaluators_guide(tmp_path):
@@ -23,8 +35,38 @@ def test_the_evaluators_guide(tmp_path):
     assert "accuracy 0.7500" in shown and "overstated" in shown
 
 
-def test_the_verifiers_guide(tmp_path):
-    assert follow("docs/verifying.md", tmp_path).out.endswith("\n0.9683\n")
+def test_the_submitters_guide(world):
+    if not shutil.which("curl"):
+        absent("curl is not installed")
+    items = "subject,queue\nMy invoice is wrong,billing\nI was charged twice,billing\nNo login,support\n"
+    folder = world.add("tickets", items=items, fields='inputs = ["subject"]\nlabel = "queue"')
+    folder.rename(world.folder / "tickets")
+    with serving(world) as server:
+        reach = {"URL": server.url, "EVALRECORD_TOKEN": server.token(), "no_proxy": "*"}
+        shown = follow("docs/submissions.md", world.folder, **reach).out
+    assert shown.count("accuracy 0.6667") == 2
+    assert json.loads(shown.splitlines()[-1])["state"] == "evaluated"
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    need_sandbox()
+    folder = tmp_path_factory.mktemp("guides") / "demo"
+    evaluator("demo", folder).expect(0)
+    return folder
+
+
+@pytest.mark.parametrize("page", AFTER_THE_DEMO)
+def test_a_guide_that_starts_from_the_demo(page, demo, tmp_path):
+    shutil.copytree(demo, tmp_path / "demo", symlinks=True)
+    assert AFTER_THE_DEMO[page] in follow(page, tmp_path).out
+
+
+def test_every_sh_block_is_run_by_a_test():
+    examples = "".join(path.read_text() for path in (ROOT / "tests/examples").glob("*.py"))
+    followed = {"docs/evaluating.md", "docs/submissions.md", *AFTER_THE_DEMO}
+    followed |= {f"examples/{name}/README.md" for name in re.findall(r'follow_example\(\s*"(.*?)"', examples)}
+    assert {page for page in PAGES if commands_in(page)} == followed
 
 
 @cache
