@@ -45,7 +45,10 @@ def list_runs(
     """List the attempts, oldest first, as the log shows them."""
     from evaluator.benchmark.registry import find_benchmark
     from evaluator.listing import attempts
+    from evaluator.pipeline.admission import check_submitter
 
+    if submitter is not None:
+        check_submitter(submitter)
     opened = open_home(home)
     found = list(attempts(opened, find_benchmark(opened, benchmark).id if benchmark else None, submitter))
     if as_json:

@@ -55,9 +55,19 @@ def say_json(value: Any) -> None:
 
 def say_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
     cells = [[printable(str(cell)) for cell in row] for row in ([header, *rows] if header else rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        padded = (cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+def _width(text: str) -> int:
+    """In a terminal's columns, of which a Chinese letter takes two."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def note(text: str) -> None:

@@ -102,7 +102,7 @@ def _commit(repository: Path) -> Path:
         ["commit", "-m", "Classify digits by their nearest neighbours"],
     ):
         done = subprocess.run(
-            [*git, *arguments], env=environment, capture_output=True, text=True, check=False
+            [*git, *arguments], env=environment, capture_output=True, errors="replace", check=False
         )
         if done.returncode:
             raise Refusal(f"git {arguments[0]} failed in {repository}: {done.stderr.strip()}")

@@ -9,6 +9,7 @@ import pytest
 import typer
 
 from evaluator.cli import app
+from evaluator.cli.terminal import say_table
 from tests.world import EVALUATOR, World, evaluator
 
 
@@ -54,6 +55,15 @@ def test_wrong_usage_gets_two_lines(arguments, cause, monkeypatch):
     assert not refused.out and "\x1b" not in refused.err
 
 
+def test_a_submitter_that_is_no_text_is_refused(scored):
+    assert "cannot name a submitter" in scored.evaluator("list", "--submitter", "caf\udce9").expect(2).err
+
+
+def test_a_table_aligns_wide_letters(capsys):
+    say_table(None, [("模型", "a"), ("model", "b")])
+    assert capsys.readouterr().out == "模型   a\nmodel  b\n"
+
+
 def test_the_version():
     assert re.fullmatch(r"evalrecord \d+\.\d+\S*\n", evaluator("--version").expect(0).out)
 
@@ -77,7 +87,7 @@ def test_a_record_is_named_by_its_id_its_file_or_its_badge(scored, tmp_path, mon
     scored.evaluator("badge", scored.record, "-o", "badge.svg").expect(0)
     for name in (scored.id[:8], scored.record, "badge.svg"):
         assert scored.evaluator("record", name, "-o", "-").expect(0).out == scored.record.read_text()
-    assert os.listdir() == ["badge.svg"]
+    assert [path.name for path in tmp_path.iterdir()] == ["badge.svg"]
 
 
 def test_an_edited_file_names_no_record(scored, tmp_path):
