@@ -1,5 +1,7 @@
 """The `evaluator` command. Each module here holds a few commands, and imports their work when it is due."""
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -72,6 +74,10 @@ def _options(
 
 
 def main(argv: list[str] | None = None) -> None:
+    if argv is None:  # the process is ours
+        # Imports and rows make many objects and little garbage, so search them seldom, and not at exit.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     # So that a stopped evaluator ends its sandbox and closes its run, as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evaluator.cli.common import HomeOption, JsonOption, open_home
+from evaluator.cli.naming import OwnRecord, id_of
 from evaluator.cli.terminal import TerminalProgress, say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -17,15 +18,15 @@ _COLUMNS = ("first", "second", "difference", "95% interval", "better")
 
 @commands.command()
 def compare(
-    first: Annotated[str, typer.Argument(metavar="ID", help="A record's id, or its start.")],
-    second: Annotated[str, typer.Argument(metavar="ID", help="Another, on the same form.")],
+    first: OwnRecord,
+    second: Annotated[str, typer.Argument(metavar="OTHER", help="Another, on the same form.")],
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Compare two records item by item: the difference and its interval, overall and per domain."""
     from evaluator.comparison import compare_records
 
-    found = compare_records(open_home(home), first, second, TerminalProgress())
+    found = compare_records(open_home(home), id_of(first), id_of(second), TerminalProgress())
     if as_json:
         return say_json(found)
     say(f"{found.benchmark}, form {found.form}: {found.items:,} items")

@@ -39,5 +39,5 @@ def audit(
         SolutionFiles(right, wrong, id_field, solution_field),
         TerminalProgress(),
     )
-    note(f"The log holds these figures as {found.statement[:12]}, without any item's name.")
+    note(f"The log holds these figures as {found.id[:12]}, without any item's name.")
     return say_json(found) if as_json else say_table(None, described(found))

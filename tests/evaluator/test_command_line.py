@@ -88,6 +88,8 @@ def test_a_record_is_named_by_its_id_its_file_or_its_badge(scored, tmp_path, mon
     for name in (scored.id[:8], scored.record, "badge.svg"):
         assert scored.evaluator("record", name, "-o", "-").expect(0).out == scored.record.read_text()
     assert [path.name for path in tmp_path.iterdir()] == ["badge.svg"]
+    compared = scored.evaluator("compare", scored.record, "badge.svg", "--json").expect(0).json
+    assert compared["first"]["id"] == compared["second"]["id"] == scored.id
 
 
 def test_an_edited_file_names_no_record(scored, tmp_path):

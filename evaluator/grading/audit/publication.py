@@ -8,12 +8,12 @@ from msgspec import Struct
 from attest.predicates.benchmark import Definition
 from attest.predicates.instrument import ErrorRate, GraderAudit
 from evaluator.benchmark.material import load_items
-from evaluator.benchmark.registry import equipment_in
 from evaluator.errors import Refusal
 from evaluator.grading.audit.cheats import cheats_for
 from evaluator.grading.audit.prompts import PromptFindings, examine
 from evaluator.grading.audit.rates import Mistake, cheating_probes, error_rate, supplied_probes
 from evaluator.grading.audit.solutions import Solutions, read_solutions
+from evaluator.grading.equipment import equipment_in
 from evaluator.grading.graders import grader_of
 from evaluator.home import Home
 from evaluator.home.tables import FormRow
@@ -30,7 +30,7 @@ class SolutionFiles(NamedTuple):
 
 
 class Audit(Struct, frozen=True):
-    statement: str
+    id: str  # of the statement
     false_accepts: ErrorRate
     false_rejects: ErrorRate
     accepted: list[Mistake]

@@ -46,7 +46,7 @@ def test_a_trial_is_an_item_and_the_log_gets_only_counts(world):
     counts = found["false_accepts"]["solutions"]
     assert (counts["supplied"], counts["misjudged"]) == (3, 2) and counts["tried"] > 100
     assert [mistake["id"] for mistake in found["rejected"]] == ["item-0", "item-1", "item-2"]
-    payload = world.home.statement(found["statement"], GraderAudit).payload.lower()
+    payload = world.home.statement(found["id"], GraderAudit).payload.lower()
     assert b"secret" not in payload and b"item-" not in payload
 
 
@@ -135,7 +135,7 @@ def test_prompts_that_hold_their_label_are_listed(world):
     found = audit(world, "--json").expect(0).json
     assert found["prompts"]["containing_label"] == ["item-0", "item-4"]
     assert found["prompts"]["lengths"]["item-2"] == 13
-    logged = world.home.statement(found["statement"], GraderAudit).predicate.prompts
+    logged = world.home.statement(found["id"], GraderAudit).predicate.prompts
     assert (logged.containing_label, logged.shortest, logged.median, logged.longest) == (2, 11, 13, 28)
 
 
