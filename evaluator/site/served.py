@@ -7,16 +7,19 @@ import time
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import NamedTuple
 
 from sqlalchemy import Engine, select
 from starlette.concurrency import run_in_threadpool
 
+from evaluator.errors import Refusal
 from evaluator.home import Home
 from evaluator.site.follower import Follower
 from ledger.store.tables import HEAD
 
 CACHE_BYTES = 32 * 2**20
+CACHE_DOCUMENTS = 10_000  # each costs some hundred bytes beyond its body
 CACHE_SECONDS = 30  # a cosignature changes a record without adding an entry
 
 Make = Callable[[Follower], bytes | str]
@@ -44,6 +47,9 @@ class Served:
         self._cached_bytes = 0
         self._glance = _glance_at_size(home.engine)
         self._indexed = (0, 0)  # the index's size and `amended_at`, as one value for readers without the lock
+        # Now, so that the first reader does not wait. A log that cannot be read is refused to each request.
+        with suppress(Refusal):
+            self._follower.catch_up()
 
     async def get(self, key: Hashable | None, make: Make, *, of_one_record: bool = False) -> Document:
         """What `make` gives for the log as it is now. With no key it is made afresh.
@@ -86,7 +92,7 @@ class Served:
             self._cached_bytes -= len(stale.body)
         self._cache[key] = document
         self._cached_bytes += len(document.body)
-        while self._cached_bytes > CACHE_BYTES:
+        while self._cached_bytes > CACHE_BYTES or len(self._cache) > CACHE_DOCUMENTS:
             self._cached_bytes -= len(self._cache.popitem(last=False)[1].body)
 
 
