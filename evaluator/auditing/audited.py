@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from attest.predicates.benchmark import Conditions
@@ -15,7 +16,7 @@ from evaluator.grading import Equipment, store_grader
 from evaluator.home import Home
 from evaluator.pipeline.execution import Execution, execute, task_for
 from evaluator.progress import Progress
-from evaluator.sandbox import choose_sandbox
+from evaluator.sandbox import Sandbox, choose_sandbox
 from evaluator.store import Tree
 from evaluator.submission import Candidate, Request, prepare
 from verify_cli import verify_record
@@ -61,13 +62,17 @@ class Bench:
     progress: Progress
     labels: Sequence[Path]  # the files and folders outside the home that hold any
 
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        return choose_sandbox()
+
     @property
     def forbidden(self) -> list[Path]:
         return [self.home.path, *(path.resolve() for path in self.labels if path.is_dir())]
 
     def equipment(self, grader: Path | None) -> Equipment:
         tree = store_grader(self.home.store, self.case.definition, grader, self.progress)
-        return Equipment(choose_sandbox(), tree, self.forbidden)
+        return Equipment(self.sandbox, tree, self.forbidden)
 
     def public_files(self, folder: Path | None) -> Tree | None:
         if (wanted := self.case.form.predicate.public_files) is None:
@@ -94,7 +99,7 @@ class Bench:
             environment=code.environment,
         )
         found = prepare(
-            request, home.store, choose_sandbox(), self.progress, prepared_environments=home.environments
+            request, home.store, self.sandbox, self.progress, prepared_environments=home.environments
         )
         _check_candidate(found, submission)
         runtime = self.case.evaluation.predicate.runtime
@@ -118,7 +123,7 @@ class Bench:
             return execute(
                 task_for(store, candidate, conditions, inputs, public_files.key if public_files else None),
                 outputs,
-                sandbox=choose_sandbox(),
+                sandbox=self.sandbox,
                 progress=self.progress,
                 secrets=[*self.home.secrets, *filter(Path.is_file, self.labels)],
                 forbidden=self.forbidden,

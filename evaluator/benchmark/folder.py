@@ -55,6 +55,8 @@ class BenchmarkFolder:
 def load_benchmark(folder: Path, progress: Progress) -> BenchmarkFolder:
     if folder.name == MANIFEST_NAME:
         folder = folder.parent
+    elif folder.is_file():
+        raise Refusal(f"{folder} is a file. Name the folder that holds {MANIFEST_NAME}.")
     source = folder / MANIFEST_NAME
     manifest = read_manifest(source, BenchmarkManifest)
 

@@ -23,9 +23,9 @@ def add(
     as_json: JsonOption = False,
 ) -> None:
     """Log a benchmark's rules and a commitment to its items. The home keeps its own copy of them."""
+    from evaluator.benchmark.adding import add_benchmark
     from evaluator.benchmark.folder import load_benchmark
     from evaluator.benchmark.overview import is_undefended, overview
-    from evaluator.benchmark.registry import add_benchmark
     from evaluator.holdout.forms import warn_of_low_bank
 
     opened, progress = open_home(home), TerminalProgress()

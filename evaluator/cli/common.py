@@ -54,9 +54,13 @@ def open_quiet_home(chosen: Path | None) -> "Home":
 
 def open_home(chosen: Path | None) -> "Home":
     """Open a home, and close any run that a killed evaluator left open in it."""
-    from evaluator.pipeline.conclusion import abort_abandoned
+    from evaluator.pipeline.runs import open_runs
 
     home, progress = open_quiet_home(chosen), TerminalProgress()
+    if not open_runs(home, queued=False):
+        return home  # as nearly always, and without loading the graders
+    from evaluator.pipeline.conclusion import abort_abandoned
+
     try:
         abort_abandoned(home, progress)
     except Refusal as refusal:
@@ -83,8 +87,11 @@ def choose_passphrase(variable: str = "EVALRECORD_PASSPHRASE", *, required: bool
 
 def check_writable(output: Path) -> None:
     """Before any attempt is spent."""
+    if str(output) == "-":
+        raise Refusal("Name a file in place of -. This command's standard output is its report.")
     folder = output.absolute().parent
-    if output.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+    is_device = output.exists() and not output.is_file()  # or a pipe: these are written to, not replaced
+    if output.is_dir() or not folder.is_dir() or not os.access(output if is_device else folder, os.W_OK):
         raise Refusal(
             f"Cannot write {output}. Name a file in a folder that exists and that you may write to."
         )

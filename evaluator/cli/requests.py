@@ -20,7 +20,11 @@ PathOption = Annotated[
 ]
 CommandOption = Annotated[
     str | None,
-    typer.Option("--command", help='What to run, such as "python predict.py", in place of the manifest\'s.'),
+    typer.Option(
+        "--command",
+        metavar="TEXT",
+        help='What to run, such as "python predict.py", in place of the manifest\'s.',
+    ),
 ]
 ModelOption = Annotated[Path | None, typer.Option("--model", metavar="DIR", help="A folder of weights.")]
 EnvironmentOption = Annotated[

@@ -27,7 +27,7 @@ def freeze(name: BenchmarkArgument, home: HomeOption = None, as_json: JsonOption
     benchmark = find_benchmark(opened, name)
     frozen, is_new = rounds.freeze(opened, benchmark)
     if as_json:
-        return say_json({"id": frozen, "benchmark": benchmark.id, "new": is_new})
+        return say_json({"id": frozen, "benchmark": benchmark.predicate.definition.title, "new": is_new})
     title = benchmark.predicate.definition.title
     return say(f"{'Froze' if is_new else 'Already frozen:'} {title} (id {frozen[:12]}).")
 
@@ -96,7 +96,7 @@ def release(name: BenchmarkArgument, home: HomeOption = None, as_json: JsonOptio
     benchmark = find_benchmark(opened, name)
     released = rounds.release(opened, benchmark, TerminalProgress())
     if as_json:
-        return say_json({"benchmark": benchmark.id, "released": released})
+        return say_json({"benchmark": benchmark.predicate.definition.title, "released": released})
     title = benchmark.predicate.definition.title
     if not released:
         return say(f"{title} withholds no result.")
@@ -136,7 +136,7 @@ def retire(
     write_whole(output, lines)
     if as_json:
         found = {"id": retirement, "form": form.number, "new": is_new}
-        return say_json({**found, "salt": form.salt.hex(), "items": str(output)})
+        return say_json({**found, "salt": form.salt.hex(), "file": str(output)})
     what = f"form {form.number} of {definition.title}"
     say(f"{'Retired' if is_new else 'Already retired:'} {what} (id {retirement[:12]}).")
     return say(f"Its salt is {form.salt.hex()}, and its items are in {output}.")

@@ -80,7 +80,7 @@ def try_command(
     path: PathOption = ".",
     command: CommandOption = None,
     model: ModelOption = None,
-    environment: Annotated[
+    venv: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A virtual environment, to stand for a prepared one.")
     ] = None,
     as_json: JsonOption = False,
@@ -92,7 +92,7 @@ def try_command(
     from evaluator.submission import Request
 
     progress = TerminalProgress(live=False)
-    environments = {"local": environment} if environment else {}
+    environments = {"local": venv} if venv else {}
     request = Request(repo, commit, path, parse_command(command), model, next(iter(environments), None))
     benchmark = load_benchmark(folder, progress)
     trial = try_out(benchmark, request, Store(cache_folder()), environments, progress, _echo())

@@ -13,8 +13,10 @@ commands = typer.Typer()
 
 @commands.command()
 def init(
-    name: Annotated[str, typer.Option(help="What readers will know you by, such as example.org/evals.")],
-    url: Annotated[str | None, typer.Option(help="Where you will publish the log.")] = None,
+    name: Annotated[
+        str, typer.Option(metavar="NAME", help="What readers will know you by, such as example.org/evals.")
+    ],
+    url: Annotated[str | None, typer.Option(metavar="URL", help="Where you will publish the log.")] = None,
     database: Annotated[
         str | None, typer.Option(metavar="URL", help="PostgreSQL, in place of SQLite.")
     ] = None,
@@ -59,7 +61,9 @@ def doctor(home: HomeOption = None, as_json: JsonOption = False) -> None:
 
 
 @commands.command()
-def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo")) -> None:
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where it works.")] = Path("demo"),
+) -> None:
     """Evaluate a small model on handwritten digits, verify its record, and see a forgery rejected."""
     from evaluator.demo.tour import tour
 

@@ -14,6 +14,7 @@ from evaluator.cli.common import (
     open_home,
     open_quiet_home,
 )
+from evaluator.cli.naming import OwnRecord, id_of
 from evaluator.cli.terminal import TerminalProgress, note, say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -31,7 +32,9 @@ ExportsOption = Annotated[
 
 @commands.command()
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A folder of its own: new, or exported to before.")
+    ],
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -47,9 +50,7 @@ def export(
 
 @commands.command()
 def retract(
-    statement_id: Annotated[
-        str, typer.Argument(metavar="ID", help="An id from `evaluator list`, or its start.")
-    ],
+    record: OwnRecord,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is public, and logged for ever.")],
     home: HomeOption = None,
     as_json: JsonOption = False,
@@ -57,7 +58,7 @@ def retract(
     """Withdraw an evaluation. This cannot be undone."""
     from evaluator.upkeep.retraction import retract
 
-    done = retract(open_home(home), statement_id, reason)
+    done = retract(open_home(home), id_of(record), reason)
     if as_json:
         say_json(done)
     elif done.is_new:
@@ -152,7 +153,7 @@ def backup(
 
 @commands.command()
 def restore(
-    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file from `evaluator backup`.")],
     database: Annotated[
         str | None, typer.Option(metavar="URL", help="An empty PostgreSQL database, in place of SQLite.")
     ] = None,

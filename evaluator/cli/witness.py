@@ -1,5 +1,6 @@
 """`evaluator witness ...`: being a witness, and having some."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,7 +51,9 @@ def _open(chosen: Path | None) -> "WitnessFolder":
 
 @witness.command()
 def init(
-    name: Annotated[str, typer.Option(help="What readers will know you by, such as example.org/witness.")],
+    name: Annotated[
+        str, typer.Option(metavar="NAME", help="What readers will know you by, such as example.org/witness.")
+    ],
     passphrase: PassphraseOption = False,
     folder: FolderOption = None,
     as_json: JsonOption = False,
@@ -60,7 +63,7 @@ def init(
 
     made = WitnessFolder.create(_path(folder), name, choose_passphrase(required=passphrase))
     if as_json:
-        return say_json({"witness": name, "dir": str(made.path), "key": str(made.key)})
+        return say_json({"witness": name, "folder": str(made.path), "key": str(made.key)})
     say(f"Made the witness {name} in {made.path}. Evaluators and readers need its key:")
     return say(str(made.key))
 
@@ -70,7 +73,9 @@ def add_log(
     source: Annotated[
         str, typer.Argument(metavar="FILE|URL|KEY", help="An evaluator's trust.json, or any log's vkey.")
     ],
-    fingerprint: Annotated[str | None, typer.Option(help="Refuse a trust file with another.")] = None,
+    fingerprint: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Refuse a trust file with another.")
+    ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Accept a known log's new key.")] = False,
     folder: FolderOption = None,
     as_json: JsonOption = False,
@@ -91,10 +96,16 @@ def add_log(
 
 
 @witness.command("remove-log")
-def remove_log(origin: Annotated[str, typer.Argument(metavar="NAME")], folder: FolderOption = None) -> None:
+def remove_log(
+    origin: Annotated[str, typer.Argument(metavar="NAME", help="As in `evaluator witness show`.")],
+    folder: FolderOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Stop cosigning for a log. What the witness saw of it is kept."""
     _open(folder).remove_log(origin)
-    say(f"This witness no longer cosigns for {origin}.")
+    if as_json:
+        return say_json({"log": origin})
+    return say(f"This witness no longer cosigns for {origin}.")
 
 
 @witness.command()
@@ -111,39 +122,63 @@ def show(folder: FolderOption = None, as_json: JsonOption = False) -> None:
 
 @witness.command()
 def serve(
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 7380,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 7380,
     folder: FolderOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Answer the tlog-witness protocol over HTTP."""
     from evaluator.upkeep.witness import serve
 
     opened = _open(folder)
-    serve(opened.notary(ask_passphrase), host, port, lambda url: print(f"Listening on {url}", flush=True))
+
+    def announce(url: str) -> None:
+        if as_json:
+            say_json({"witness": opened.key.name, "url": url})
+        else:
+            say(f"Listening on {url}")
+        sys.stdout.flush()
+
+    serve(opened.notary(ask_passphrase), host, port, announce)
 
 
 @witness.command()
 def add(
     key: Annotated[str, typer.Argument(metavar="KEY", help="The vkey that the witness publishes.")],
-    url: Annotated[str, typer.Argument(metavar="URL")],
-    name: Annotated[str | None, typer.Option(help="Your name for it; by default its own.")] = None,
+    url: Annotated[str, typer.Argument(metavar="URL", help="Where it answers.")],
+    name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Your name for it; by default its own.")
+    ] = None,
     home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Have this evaluator ask a witness for cosignatures."""
     from evaluator.upkeep.witness_list import add_witness
 
+    if key.startswith(("http://", "https://")):
+        raise Refusal("Give the witness's key first, and then its URL.")
     name = name or key.partition("+")[0]
     add_witness(open_quiet_home(home), name, key, url)
-    say(f"Added the witness {name}. It needs your trust.json; `evaluator witness list` shows if it has it.")
+    if as_json:
+        return say_json({"name": name, "key": key, "url": url})
+    return say(
+        f"Added the witness {name}. It needs your trust.json; `evaluator witness list` shows if it has it."
+    )
 
 
 @witness.command()
-def remove(name: Annotated[str, typer.Argument(metavar="NAME")], home: HomeOption = None) -> None:
+def remove(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="As in `evaluator witness list`.")],
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Stop asking a witness."""
     from evaluator.upkeep.witness_list import remove_witness
 
     remove_witness(open_quiet_home(home), name)
-    say(f"Removed the witness {name}. New records will fail a reader's policy that needs it.")
+    if as_json:
+        return say_json({"name": name})
+    return say(f"Removed the witness {name}. New records will fail a reader's policy that needs it.")
 
 
 @witness.command("list")

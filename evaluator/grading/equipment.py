@@ -7,6 +7,8 @@ from pathlib import Path
 from attest.dirhash import dir_hash
 from attest.predicates.benchmark import Definition
 from evaluator.errors import Refusal
+from evaluator.home import Home
+from evaluator.home.tables import BenchmarkRow
 from evaluator.progress import Progress
 from evaluator.sandbox import Sandbox
 from evaluator.store import Store, Tree, files_in
@@ -18,6 +20,13 @@ class Equipment:
     sandbox: Sandbox
     grader_tree: Tree | None = None  # a custom grader's folder, from `store_grader`
     forbidden: Sequence[Path] = ()  # where labels and keys lie: hidden even beneath /usr
+
+
+def equipment_in(home: Home, benchmark: str, sandbox: Sandbox) -> Equipment:
+    """What it takes to grade the benchmark that has this id."""
+    with home.reading() as session:
+        key = session.get_one(BenchmarkRow, benchmark).grader_tree
+    return Equipment(sandbox, home.store.tree(key) if key else None, [home.path])
 
 
 def folder_digest(folder: Path) -> str:

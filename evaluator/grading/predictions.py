@@ -11,7 +11,6 @@ from evaluator.reading.rows import read_rows
 from evaluator.reading.text import BadRows, Limits, Text
 from evaluator.reading.wording import listed, quoted
 
-PREDICTION_FILES = ("predictions.jsonl", "predictions.csv")
 PREDICTION_LIMITS = Limits(file_bytes=256 * 2**20, row_characters=4 * 2**20)
 _SHARED_ANSWERS = 256
 

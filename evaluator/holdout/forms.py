@@ -9,8 +9,9 @@ from sqlmodel import Session, col, func, select
 from attest.predicates.benchmark import Benchmark, Definition
 from attest.predicates.rounds import Freeze, Retirement
 from attest.statement import Statement
+from evaluator.benchmark.adding import log_form
 from evaluator.benchmark.material import Material
-from evaluator.benchmark.registry import forms_of, log_form
+from evaluator.benchmark.registry import forms_of
 from evaluator.errors import Refusal
 from evaluator.holdout.reruns import open_due_runs
 from evaluator.holdout.tables import SpareFormRow, SupplyRow

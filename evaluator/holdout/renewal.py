@@ -7,6 +7,7 @@ from attest.commitments import generator_seed
 from attest.predicates.benchmark import Benchmark, Form
 from attest.predicates.rounds import Freeze
 from attest.statement import Statement
+from evaluator.benchmark.adding import changed_rule, form_holding, log_form
 from evaluator.benchmark.folder import (
     ItemSet,
     check_out_of_reach,
@@ -16,7 +17,7 @@ from evaluator.benchmark.folder import (
 )
 from evaluator.benchmark.manifest import MANIFEST_NAME, MAX_BEACON_CHARACTERS
 from evaluator.benchmark.material import Material, load_items, store_material
-from evaluator.benchmark.registry import changed_rule, form_holding, forms_of, log_form
+from evaluator.benchmark.registry import forms_of
 from evaluator.errors import Refusal
 from evaluator.holdout.forms import (
     freeze_of,

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from evaluator.benchmark.material import load_items
-from evaluator.benchmark.registry import equipment_in, find_benchmark
+from evaluator.benchmark.registry import find_benchmark
 from evaluator.errors import EvaluatorFault
+from evaluator.grading.equipment import equipment_in
 from evaluator.grading.graders import grader_of
 from evaluator.home import Home
 from evaluator.pipeline.admission import Attempt, admit, check_attempt

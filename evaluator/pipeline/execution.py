@@ -11,12 +11,13 @@ from attest.predicates.benchmark import Conditions
 from attest.predicates.evaluation import Conduct, Enforced, Hardware, Limit, ObservedRun, Runtime
 from evaluator.benchmark.inputs import INPUTS_CSV, INPUTS_JSONL
 from evaluator.errors import SubmissionFailure, SubmissionFault
-from evaluator.grading.predictions import PREDICTION_FILES
 from evaluator.pipeline.machine import hardware, runtime
 from evaluator.progress import Progress
 from evaluator.sandbox import Finished, Inside, Job, Limits, Sandbox
 from evaluator.store import Store
 from evaluator.submission import Candidate
+
+PREDICTION_FILES = ("predictions.jsonl", "predictions.csv")
 
 
 @dataclass(frozen=True)

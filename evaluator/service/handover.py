@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from attest.encoding import canonical
 from attest.predicates.benchmark import Conditions
-from evaluator.grading.predictions import PREDICTION_FILES
-from evaluator.pipeline.execution import Execution
+from evaluator.pipeline.execution import PREDICTION_FILES, Execution
 from evaluator.sandbox import Limits
 from evaluator.sandbox.choice import BACK_ENDS
 from evaluator.submission import Candidate

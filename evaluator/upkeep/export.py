@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from attest.encoding import pretty
+from evaluator.benchmark.manifest import MANIFEST_NAME
 from evaluator.errors import Refusal
 from evaluator.home import Home
 from evaluator.home.home import TRUST_FILE
 from evaluator.progress import Progress
 from evaluator.site import write_site
-from ledger.export import check_export, export_log
+from ledger.export import CHECKPOINT, check_export, export_log
 from ledger.policy import open_checkpoint
 
 
@@ -24,9 +25,7 @@ class Exported:
 
 def export(home: Home, folder: Path, progress: Progress) -> Exported:
     """Bring `folder` up to the log's head."""
-    own, target = home.path.resolve(), folder.resolve()
-    if own.is_relative_to(target) or target.is_relative_to(own):
-        raise Refusal(f"{folder} is with the evaluator's keys and labels. Export to a folder of its own.")
+    _check_publishable(folder, home)
     home.guard.check()
     check_export(home.log, folder, home.name)
     covering = home.log.head().size
@@ -41,3 +40,17 @@ def export(home: Home, folder: Path, progress: Progress) -> Exported:
         tiles = export_log(home.log, folder, note, {TRUST_FILE: pretty(trust.file)})
     home.guard.note_export(str(folder))
     return Exported(str(folder), size, tiles, site_files, [each.witness.name for each in signed.cosignatures])
+
+
+def _check_publishable(folder: Path, home: Home) -> None:
+    own, target = home.path.resolve(), folder.resolve()
+    if own.is_relative_to(target) or target.is_relative_to(own):
+        raise Refusal(f"{folder} is with the evaluator's keys and labels. Export to a folder of its own.")
+    if folder.exists() and not folder.is_dir():
+        raise Refusal(f"{folder} is a file. Name a folder.")
+    # Only at first: a benchmark that is put into an export later is meant to be published.
+    if not (folder / CHECKPOINT).exists() and (manifest := next(folder.rglob(MANIFEST_NAME), None)):
+        raise Refusal(
+            f"{manifest.parent} holds a benchmark, whose labels would be published with the log. "
+            "Export to a folder of its own."
+        )

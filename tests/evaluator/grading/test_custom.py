@@ -40,6 +40,12 @@ def test_the_pinned_copy_grades_whatever_becomes_of_the_folder(world):
     world.verify(world.record).expect(0)
 
 
+def test_it_gets_the_inputs_that_other_graders_are_spared(world):
+    program = grading_program('int(s["prediction"]) == int(s["inputs"]["number"]) % 2')
+    world.evaluator("benchmark", "add", custom_folder(world, program)).expect(0)
+    assert world.run(world.repository()).expect(0).json["results"]["transcript"]["sum"] == 20
+
+
 def test_a_trial_uses_it_too(world):
     assert world.sandbox
     tried = world.evaluator("try", custom_folder(world, grading_program()), world.repository(), "--json")

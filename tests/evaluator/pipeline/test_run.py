@@ -2,11 +2,12 @@
 
 import json
 import stat
+import subprocess
 
 import pytest
 
 from tests.repos import commit
-from tests.world import RIGHT, World, evaluator, predictor
+from tests.world import EVALUATOR, RIGHT, World, evaluator, predictor
 
 KEY = "id,x,label\na,north,1\nb,south,0\nc,east,1\nd,west,0\n"
 
@@ -84,6 +85,13 @@ def test_random_answers_are_unstable(world):
     world.add(items="id,number,label\n" + "".join(f"{n},{n},{n % 2}\n" for n in range(200)), conditions="")
     answer = world.run(world.repository(predictor("os.urandom(1)[0] % 2"))).expect(4).json
     assert (answer["statement"]["predicate"]["outcome"], answer["results"]) == ("unstable", None)
+
+
+def test_runs_agree_whatever_the_order_of_their_rows(world):
+    world.add(conditions="runs = 3")
+    shuffle = "rows = list(open(os.environ['EVAL_INPUTS'])); random.shuffle(rows)"
+    program = predictor(before=f"import random; {shuffle}").replace('open(os.environ["EVAL_INPUTS"])', "rows")
+    world.run(world.repository(program)).expect(0)
 
 
 @pytest.mark.parametrize(("tolerance", "code"), [("0.01", 0), ("0.000000000000000001", 4)])
@@ -170,6 +178,7 @@ def test_the_home_keeps_its_own_copy_of_the_items(world):
         (["--submitter", "a\nb"], "submitter"),
         (["--command", "python 'x"], "--command"),
         (["-o", "/no/such/folder/record.json"], "Cannot write"),
+        (["-o", "-"], "standard output"),
     ],
 )
 def test_a_refusal_logs_nothing(world, options, told):
@@ -216,6 +225,19 @@ def test_try_shows_the_output_and_needs_no_home(world):
         .json["failure"]
     )
     assert world.log_size == 0
+
+
+def test_commands_load_only_the_libraries_that_they_need(world):
+    def loaded(*arguments):
+        command = [EVALUATOR[0], "-X", "importtime", *EVALUATOR[1:], *arguments, "--home", world.home_path]
+        report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        return {line.rpartition("|")[2].strip() for line in report.splitlines()}
+
+    assert world.sandbox
+    world.add()
+    by_run = loaded("run", "parity", world.repository(), "-o", world.record)
+    assert "numpy" in by_run and not by_run & {"alembic", "fastapi", "httpx", "jinja2", "rich", "scipy"}
+    assert "numpy" not in loaded("record", world.record, "-o", world.record)
 
 
 def test_keys_are_private_pem_files_and_init_never_replaces_them(world):

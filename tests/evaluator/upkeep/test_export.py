@@ -42,6 +42,22 @@ def test_an_export_goes_neither_over_the_home_nor_over_another_log(world, tmp_pa
     assert before == {path: path.read_bytes() for path in site.rglob("*") if path.is_file()}
 
 
+def test_a_first_export_does_not_join_a_benchmarks_labels(world):
+    folder = world.benchmark_folder()
+    assert "labels would be published" in world.evaluator("export", folder).expect(2).err
+    assert "is a file" in world.evaluator("export", folder / "items.csv").expect(2).err
+    assert sorted(path.name for path in folder.iterdir()) == ["benchmark.toml", "items.csv"]
+    world.evaluator("export", world.folder / "site").expect(0)
+    folder.rename(world.folder / "site/retired")
+    world.evaluator("export", world.folder / "site").expect(0)
+
+
+def test_a_record_can_be_retracted_by_its_file(world):
+    evaluation = scored(world)
+    done = world.evaluator("retract", world.record, "--reason", "later", "--json").expect(0)
+    assert done.json["evaluation"] == evaluation
+
+
 def test_a_retraction_reaches_fresh_copies_and_online_readers(any_world):
     world, site, evaluation = any_world, any_world.folder / "site", scored(any_world)
     benchmark = world.predicates()[1]["benchmark"]

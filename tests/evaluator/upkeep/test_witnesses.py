@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -87,10 +88,10 @@ def test_the_serve_command_remembers_across_a_kill_and_needs_no_home(tmp_path, m
     world, key = World(tmp_path), evaluator("witness", "init", "--name", "w", "--json").json["key"]
     evaluator("witness", "add-log", world.trust).expect(0)
     grow(world.home)
-    command = [*EVALUATOR, "witness", "serve", "--port", "0"]
+    command = [*EVALUATOR, "witness", "serve", "--port", "0", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=sys.__stderr__, text=True) as server:
         try:
-            url = server.stdout.readline().split()[-1]
+            url = json.loads(server.stdout.readline())["url"]
             assert httpx.get(f"{url}/{origin_hash(world.name)}/checkpoint", timeout=60).status_code == 404
             assert (
                 "Cannot listen" in evaluator("witness", "serve", "--port", url.split(":")[-1]).expect(2).err
@@ -112,7 +113,7 @@ def test_editing_the_witnesses_keeps_the_rest_of_the_settings(world):
         world.evaluator("witness", "add", KEY, "https://w.invalid", "--name", "example.org/w").expect(0)
     assert "twice" in world.evaluator("witness", "add", KEY, "https://w.invalid").expect(2).err
     assert "1 to 1" in world.evaluator("witness", "policy", "--quorum", 2).expect(2).err
-    world.evaluator("witness", "remove", "example.org/w").expect(0)
+    world.evaluator("witness", "remove", "example.org/w", "--json").expect(0)
     assert path.read_text().strip() == before.strip()
     by_hand = f'witnesses.one = {{ key = "{KEY}", url = "https://w.invalid" }}\n'
     path.write_text(by_hand)
@@ -122,7 +123,11 @@ def test_editing_the_witnesses_keeps_the_rest_of_the_settings(world):
 
 @pytest.mark.parametrize(
     ("key", "url", "told"),
-    [("one", "https://w.invalid", "no witness's key"), (KEY, "https://a:hush@w.invalid", "no password")],
+    [
+        ("one", "https://w.invalid", "no witness's key"),
+        (KEY, "https://a:hush@w.invalid", "no password"),
+        ("https://w.invalid", KEY, "key first"),
+    ],
 )
 def test_a_bad_witness_is_refused_and_changes_nothing(world, key, url, told):
     error = world.evaluator("witness", "add", key, url).expect(2).err
