@@ -13,11 +13,15 @@ from evaluator.cli.terminal import say_table
 from tests.world import EVALUATOR, World, evaluator
 
 
-def groups(command, *path):
-    if hasattr(command, "commands"):
-        yield path
-        for name, each in command.commands.items():
-            yield from groups(each, *path, name)
+def walk(command, *path):
+    yield path, command
+    for name, each in getattr(command, "commands", {}).items():
+        yield from walk(each, *path, name)
+
+
+EVERYTHING = dict(walk(typer.main.get_command(app)))
+GROUPS = [path for path, command in EVERYTHING.items() if hasattr(command, "commands")]
+COMMANDS = {" ".join(path): command for path, command in EVERYTHING.items() if path not in GROUPS}
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +32,25 @@ def scored(tmp_path_factory):
     return world
 
 
-@pytest.mark.parametrize("path", list(groups(typer.main.get_command(app))), ids=" ".join)
+@pytest.mark.parametrize("path", GROUPS, ids=" ".join)
 def test_a_narrow_list_of_commands_has_whole_sentences(path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "50")
     listed = evaluator(*path, "--help").expect(0).out.partition("Commands:\n")[2]
     rows = re.split(r"\n(?=  \S)", listed.rstrip())
     assert all(re.search(r"[^.]\.$", row) for row in rows), listed
     assert evaluator(*path).expect(2).err.endswith(listed)
+
+
+def test_every_argument_and_option_is_explained():
+    for name, command in COMMANDS.items():
+        for each in command.params:
+            assert (each.help or "").endswith("."), (name, each.opts)
+            assert each.metavar or each.is_flag, (name, each.opts)
+
+
+def test_every_command_that_reports_has_json():
+    without = {name for name, each in COMMANDS.items() if not any("--json" in p.opts for p in each.params)}
+    assert without == {"demo", "badge", "witness policy", "worker"}  # a tour, two files and a daemon
 
 
 @pytest.mark.parametrize(
