@@ -34,8 +34,7 @@ _BEFORE_JSON = b"\0\t\r\n \xef\xbb\xbf\xfe\xff"  # white space and byte-order ma
 class Evaluated(msgspec.Struct, frozen=True):
     """What a score is of. An evaluation only cites these, so `statement` does not show them."""
 
-    benchmark: str
-    version: str
+    benchmark: str  # NAME@VERSION
     form: int
     submitter: str
     model: str
@@ -61,9 +60,10 @@ class Verification(msgspec.Struct, frozen=True):
     def evaluated(self) -> Evaluated | None:
         if not (case := self.basis and self.basis.case):
             return None
-        benchmark, form, attempt = case.definition, case.form.predicate, case.submission.predicate
-        model, commit = attempt.model.name, attempt.source.commit
-        return Evaluated(benchmark.name, benchmark.version, form.number, attempt.submitter, model, commit)
+        form, attempt = case.form.predicate.number, case.submission.predicate
+        return Evaluated(
+            case.definition.title, form, attempt.submitter, attempt.model.name, attempt.source.commit
+        )
 
     def as_json(self) -> dict[str, Any]:
         fields = ("verdict", "reason", "evaluator", "statement", "results", "trust", "evaluated")
