@@ -10,6 +10,7 @@ from attest.errors import Undecided, Unreadable
 
 MEDIA_TYPE = "application/vnd.evalrecord.record.v1+json"
 MAX_ENTRIES = 256
+_OURS = "application/vnd.evalrecord."
 
 T = TypeVar("T")
 
@@ -46,6 +47,9 @@ def convert_file(document: Any, shape: type[T], media_type: str) -> T:
         family = media_type.rpartition(".v")[0]
         if isinstance(found, str) and found.startswith(family + ".v"):
             raise Undecided(f"its format, {found[:80]}, is unknown to this version; upgrade evalrecord")
+        if isinstance(found, str) and found.startswith(_OURS):
+            given, wanted = (name.removeprefix(_OURS).partition(".")[0][:20] for name in (found, media_type))
+            raise Unreadable(f'its "mediaType" says that it is the {given} file, not the {wanted} file')
         seen = f"is {found[:80]}" if isinstance(found, str) else "is missing"
         raise Unreadable(f'its "mediaType" {seen}, where {media_type} is expected')
     try:
