@@ -7,12 +7,12 @@ import numpy as np
 from msgspec.structs import replace
 from sqlmodel import col, select
 
-from attest.predicates.audits import Opening
 from attest.predicates.benchmark import Definition
 from attest.predicates.evaluation import Evaluation
 from attest.predicates.rounds import Release
 from attest.predicates.standing import Retraction
 from attest.predicates.statistics import Agreement, Statistics
+from evaluator.auditing.spending import opened_positions
 from evaluator.benchmark.material import load_items
 from evaluator.errors import Refusal
 from evaluator.grading.graded import Floats
@@ -28,7 +28,8 @@ from evaluator.statistics.analysis import MAX_CELLS, MAX_SUBMISSIONS, Analysis, 
 class _PublicRun:
     experiment: str
     submitter: str
-    transcript_blob: str | None  # None if its runs disagreed
+    agreed: bool
+    transcript_blob: str | None  # None if its runs disagreed, or if it was lost with an earlier home
 
 
 def publish_statistics(
@@ -63,18 +64,20 @@ def publish_statistics(
         rerun = public if definition.conditions.runs > 1 else []
         agreement = Agreement(
             evaluations=len(rerun),
-            agreeing=sum(run.transcript_blob is not None for run in rerun),
+            agreeing=sum(run.agreed for run in rerun),
             repeats=len(same),
             same_grade=rounded(float(np.mean(same))) if same else None,
         )
-        analysis = replace(analyse(names, matrix, _revealed(home, form)), agreement=agreement)
+        with home.reading() as session:
+            revealed = opened_positions(home, session, form.id)
+        analysis = replace(analyse(names, matrix, revealed), agreement=agreement)
     if "difficulty" in analysis.too_few_for:
         return analysis, None
     return analysis, _log(home, form, analysis, agreement, len({run.submitter for run in used}))
 
 
 def _public_runs(home: Home, form: FormRow) -> Iterator[_PublicRun]:
-    """Those that ran to the end, with nothing withheld and not retracted, oldest first."""
+    """Those that ran to the end, with nothing withheld, neither retracted nor disowned, oldest first."""
     query = (
         select(RunRow, SubmissionRow.submitter)
         .join(SubmissionRow, col(SubmissionRow.id) == RunRow.submission)
@@ -83,22 +86,15 @@ def _public_runs(home: Home, form: FormRow) -> Iterator[_PublicRun]:
     )
     with home.reading() as session:
         for run, submitter in session.exec(query).all():
-            assert run.evaluation
+            assert run.evaluation and run.position is not None
+            if home.disowns(run.position):
+                continue
             evaluation = home.statement(run.evaluation, Evaluation).predicate
-            later = {row.kind for row in evidence_about(session, run.evaluation)}
+            evidence = evidence_about(session, run.evaluation)
+            later = {row.kind for row in evidence if not home.disowns(row.position)}
             if Retraction.kind not in later and (evaluation.withheld is None or Release.kind in later):
-                yield _PublicRun(evaluation.experiment, submitter, run.transcript_blob)
-
-
-def _revealed(home: Home, form: FormRow) -> set[int]:
-    evaluated = select(RunRow.evaluation).where(RunRow.form == form.id)
-    with home.reading() as session:
-        return {
-            position
-            for evaluation in filter(None, session.exec(evaluated).all())
-            for row in evidence_about(session, evaluation, Opening)
-            for position in home.statement_at(row.position, Opening).predicate.positions
-        }
+                agreed = evaluation.outcome == "reproduced"
+                yield _PublicRun(evaluation.experiment, submitter, agreed, run.transcript_blob)
 
 
 def _log(home: Home, form: FormRow, analysis: Analysis, agreement: Agreement, submitters: int) -> str:
@@ -120,6 +116,6 @@ def _log(home: Home, form: FormRow, analysis: Analysis, agreement: Agreement, su
         )
         for row in evidence_about(writer.session, form.id, Statistics)[-1:]:
             logged = home.statement_at(row.position, Statistics).predicate
-            if replace(logged, issued_at=writer.now) == statistics:
+            if replace(logged, issued_at=writer.now) == statistics and not home.disowns(row.position):
                 return row.id
         return writer.log(statistics).id

@@ -1,5 +1,6 @@
 import json
 
+from tests.evaluator.upkeep.test_backup import back_up, restore
 from tests.world import RIGHT, predictor
 
 
@@ -68,3 +69,24 @@ def test_a_grader_with_no_right_and_wrong_is_refused(world):
     world.add(grader='name = "regression"')
     world.run(world.repository()).expect(0)
     assert "right and wrong" in world.evaluator("benchmark", "stats", "parity").expect(2).err
+
+
+def test_a_run_whose_transcript_was_lost_still_agreed(world):
+    world.add(conditions="runs = 2")
+    backup, site = back_up(world), world.folder / "site"
+    world.run(world.repository()).expect(0)
+    world.evaluator("export", site).expect(0)
+    restore(world, backup, "--export", site)
+    world.evaluator("resume", "--catch-up", site).expect(0)
+    assert stats(world)["agreement"]["agreeing"] == 1
+
+
+def test_a_disowned_run_does_not_count_and_a_disowned_retraction_withdraws_nothing(world):
+    world.add()
+    honest = world.run(world.repository()).expect(0).json["id"]
+    size = world.log_size
+    world.evaluator("retract", honest, "--reason", "By an intruder.").expect(0)
+    submit(world, 2)
+    assert stats(world)["submissions"] == 2
+    world.evaluator("key", "rotate", "--stolen", "--trust-until", size).expect(0)
+    assert stats(world)["submissions"] == 1
