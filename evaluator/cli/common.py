@@ -41,8 +41,10 @@ def data_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
 
 
-def home_path(chosen: Path | None) -> Path:
-    return chosen or data_folder() / "evalrecord"
+def home_path(chosen: Path | None, default_name: str = "evalrecord") -> Path:
+    # No shell expands --home=~/evals, and a folder named ~ invites `rm -r ~`.
+    path = chosen or data_folder() / default_name
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on ~no-such-user)
 
 
 def open_quiet_home(chosen: Path | None) -> "Home":

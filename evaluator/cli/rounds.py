@@ -45,8 +45,8 @@ def renew(
         str | None,
         typer.Option(metavar="VALUE", help="The public random value that the benchmark announced."),
     ] = None,
-    queue: Annotated[
-        bool, typer.Option("--queue", help="Leave the runs that fall due to the service, or to `rerun`.")
+    defer: Annotated[
+        bool, typer.Option("--defer", help="Leave the runs that fall due to the service, or to `rerun`.")
     ] = False,
     home: HomeOption = None,
     as_json: JsonOption = False,
@@ -64,7 +64,7 @@ def renew(
         what = f"form {form.number} of {benchmark.predicate.definition.title}"
         size = counted(form.items, "item")
         say(f"{'Logged' if renewed.is_new else 'Already logged:'} {what}, {form.origin}, {size}.")
-    if not queue:
+    if not defer:
         _finish_runs(opened, benchmark.id, only_due=True)
     attempts = _attempts(opened, benchmark.id)
     runs = [run for run in attempts if run.form == form.number]

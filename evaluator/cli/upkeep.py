@@ -61,7 +61,7 @@ def retract(
     done = retract(open_home(home), id_of(record), reason)
     if as_json:
         say_json(done)
-    elif done.is_new:
+    elif done.new:
         say(f"Retracted {done.evaluation[:12]}. Readers learn of it from the log, so export it again.")
     else:
         say(f"{done.evaluation[:12]} was already retracted: {done.reason}")

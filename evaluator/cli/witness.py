@@ -12,7 +12,7 @@ from evaluator.cli.common import (
     PassphraseOption,
     ask_passphrase,
     choose_passphrase,
-    data_folder,
+    home_path,
     open_quiet_home,
 )
 from evaluator.cli.terminal import say, say_json, say_table
@@ -40,7 +40,7 @@ FolderOption = Annotated[
 
 
 def _path(chosen: Path | None) -> Path:
-    return chosen or data_folder() / "evalrecord-witness"
+    return home_path(chosen, "evalrecord-witness")
 
 
 def _open(chosen: Path | None) -> "WitnessFolder":

@@ -15,10 +15,10 @@ MAX_REASON_CHARACTERS = 1000
 
 @dataclass(frozen=True)
 class Retracted:
+    id: str  # of the retraction
     evaluation: str
-    retraction: str
     reason: str
-    is_new: bool
+    new: bool
 
 
 def retract(home: Home, id_or_start: str, reason: str) -> Retracted:
@@ -35,9 +35,9 @@ def retract(home: Home, id_or_start: str, reason: str) -> Retracted:
         logged = evidence_about(writer.session, row.id, Retraction)
         if earlier := [each for each in logged if not home.disowns(each.position)]:
             first = home.statement_at(earlier[0].position, Retraction)
-            return Retracted(row.id, first.id, first.predicate.reason, is_new=False)
+            return Retracted(first.id, row.id, first.predicate.reason, new=False)
         retraction = Retraction(evaluator=writer.evaluator, issued_at=writer.now, about=row.id, reason=reason)
-        return Retracted(row.id, writer.log(retraction).id, reason, is_new=True)
+        return Retracted(writer.log(retraction).id, row.id, reason, new=True)
 
 
 def _checked(reason: str) -> str:

@@ -27,7 +27,7 @@ class Rotation:
 
 @dataclass(frozen=True)
 class Rotated:
-    announcement: str
+    id: str  # of the statement that announces it
     statement_key: str
     log_key: str | None  # None if it stays
     trusted_until: int
@@ -72,7 +72,7 @@ def rotate(home: Home, how: Rotation) -> Rotated:
     # The rotation has taken effect. If we die here, the next process to use the home finishes it.
     home.settle_keys()
     return Rotated(
-        announcement=announcement,
+        id=announcement,
         statement_key=change.statement_key,
         log_key=change.log_key,
         trusted_until=until.size,

@@ -74,7 +74,7 @@ def test_a_queued_run_holds_up_release_and_retirement_and_starts_a_new_ladder(wo
     world.add(more='[policy]\ndisclosure = "ladder"\nbudget = 1')
     world.run(world.repository()).expect(0)
     benchmark(world, "freeze").expect(0)
-    benchmark(world, "renew", "--items", items_file(world, 100), "--queue").expect(0)
+    benchmark(world, "renew", "--items", items_file(world, 100), "--defer").expect(0)
     assert "1 pending" in audit(world).out
     retire = ["retire", "-o", world.folder / "items.jsonl"]
     assert "--form" in benchmark(world, *retire).expect(2).err

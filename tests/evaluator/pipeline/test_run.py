@@ -240,6 +240,13 @@ def test_commands_load_only_the_libraries_that_they_need(world):
     assert "numpy" not in loaded("record", world.record, "-o", world.record)
 
 
+def test_a_tilde_that_no_shell_expanded_means_the_users_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    evaluator("init", "--name", "example.org/evals", "--home=~/evals").expect(0)
+    assert [path.name for path in tmp_path.iterdir()] == ["evals"]
+
+
 def test_keys_are_private_pem_files_and_init_never_replaces_them(world):
     keys = {path: path.read_text() for path in (world.home_path / "keys").glob("*.pem")}
     assert len(set(keys.values())) == 2

@@ -79,7 +79,7 @@ def test_runs_that_another_process_queues_are_picked_up(world):
     with serving(world, jobs=2) as server:
         receipt = post(server, world.repository()).json()
         first = evaluated(server, receipt)
-        world.evaluator("benchmark", "renew", "parity", "--items", fresh, "--queue").expect(0)
+        world.evaluator("benchmark", "renew", "parity", "--items", fresh, "--defer").expect(0)
         second = evaluated(server, receipt)
     assert second["form"] != first["form"] and second["outcome"] == "reproduced"
 
@@ -91,7 +91,7 @@ def test_a_submission_waits_for_items_that_come_after_the_freeze(world):
     with serving(world) as server:
         assert "waits for a form" in server.submit(repository).expect(4).err
         world.evaluator("benchmark", "freeze", "parity").expect(0)
-        world.evaluator("benchmark", "renew", "parity", "--items", items, "--queue").expect(0)
+        world.evaluator("benchmark", "renew", "parity", "--items", items, "--defer").expect(0)
         server.submit(repository).expect(0)
     assert attempts(world) == [(1, "reproduced")]
 

@@ -64,7 +64,7 @@ def test_a_retraction_reaches_fresh_copies_and_online_readers(any_world):
     assert "only an evaluation" in world.evaluator("retract", benchmark, "--reason", "x").expect(2).err
     first = world.evaluator("retract", evaluation[:8], "--reason", "labels\n leaked", "--json").expect(0).json
     again = world.evaluator("retract", evaluation, "--reason", "other", "--json").expect(0).json
-    assert again == first | {"is_new": False} and world.log_size == 5
+    assert again == first | {"new": False} and world.log_size == 5
     world.evaluator("export", site).expect(0)
     world.verify(world.record).expect(0)
     assert "labels leaked" in world.verify(world.record, "--online", site).expect(1).out

@@ -52,7 +52,7 @@ def test_old_records_verify_and_the_old_key_signs_nothing_new(world, options):
     world.evaluator("retract", evaluation, "--reason", "under the new key").expect(0)
     world.evaluator("record", evaluation, "-o", world.record).expect(0)
     assert "under the new key" in world.verify(world.record).expect(1).out
-    world.evaluator("record", rotated["announcement"], "-o", world.record).expect(0)
+    world.evaluator("record", rotated["id"], "-o", world.record).expect(0)
     assert world.predicates()[0]["stolen"] == ("--stolen" in options)
     world.evaluator("check").expect(0)
     world.evaluator("export", world.folder / "site").expect(0)
@@ -87,7 +87,7 @@ def test_a_cut_disowns_what_an_intruder_logged(world):
     assert "--again" in world.evaluator("record", bad).expect(2).err
     world.evaluator("record", good, "-o", world.record).expect(0)
     world.verify(world.record).expect(0)
-    assert world.evaluator("retract", good, "--reason", "ours", "--json").json["is_new"]
+    assert world.evaluator("retract", good, "--reason", "ours", "--json").json["new"]
     world.evaluator("check").expect(0)
     world.evaluator("export", world.folder / "site").expect(0)
     world.verify("log", world.folder / "site").expect(0)
@@ -154,7 +154,7 @@ def test_new_keys_keep_the_passphrase_or_take_another(tmp_path, monkeypatch):
     assert rotate(world)["encrypted"]
     assert "EVALRECORD_NEW_PASSPHRASE" in world.evaluator("key", "rotate", "--new-passphrase").expect(2).err
     monkeypatch.setenv("EVALRECORD_NEW_PASSPHRASE", "second")
-    announcement = rotate(world, "--new-passphrase")["announcement"]
+    announcement = rotate(world, "--new-passphrase")["id"]
     assert "does not open" in world.evaluator("key", "rotate").expect(2).err
     monkeypatch.setenv("EVALRECORD_PASSPHRASE", "second")
     assert build_record(Home(world.home_path), announcement)

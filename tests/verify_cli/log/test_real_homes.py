@@ -24,7 +24,7 @@ def test_a_whole_round_on_a_ladder(world):
     audit(world)
 
     benchmark(world, "freeze").expect(0)
-    benchmark(world, "renew", "--queue").expect(0)
+    benchmark(world, "renew", "--defer").expect(0)
     owed = {(run["submitter"], run["attempt"], run["form"]) for run in audit(world)["pending"]}
     assert owed == {("a", 3, 2), ("b", 2, 2)}
     benchmark(world, "rerun").expect(0)
