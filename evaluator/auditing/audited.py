@@ -43,7 +43,8 @@ class Code:
 def read_audited(data: bytes, name: str, trusted: Sequence[Trust], progress: Progress) -> Audited:
     verification = verify_record(data, trusted)
     if (basis := verification.basis) is None or basis.case is None:
-        raise Refusal(f"{name} cannot be checked: {verification.reason}. Give the record of an evaluation.")
+        fix = "Give an evaluation's record" if basis else "Get a fresh copy, and the current trust file"
+        raise Refusal(f"{name} cannot be checked: {verification.reason}. {fix}.")
     trust = basis.record.trust
     if verification.verdict == "undecided":
         progress.warn(

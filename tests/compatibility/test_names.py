@@ -21,6 +21,7 @@ from tests.world import verify
 
 PINNED = Path(__file__).with_name("names.txt")
 PACKAGES = ("attest", "evaluator", "ledger", "verify_cli")
+NOT_PUBLIC = re.compile(r"python \w+\.(Verification[.(]basis|Online\.read_sequel|Trust\()")  # as documented
 
 
 def parameters(name, function):
@@ -107,7 +108,7 @@ def key_names():
 @pytest.fixture
 def names(world):
     return {
-        *python_names(),
+        *(name for name in python_names() if not NOT_PUBLIC.match(name)),
         *evaluator_names(typer.main.get_command(cli.app), "command evaluator"),
         *verify_names(),
         *route_names(create_app(Jobs(world.home, None))),
