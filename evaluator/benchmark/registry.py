@@ -38,9 +38,3 @@ def forms_of(session: Session, benchmark: str) -> list[FormRow]:
     return list(
         session.exec(select(FormRow).where(FormRow.benchmark == benchmark).order_by(col(FormRow.number)))
     )
-
-
-def add_benchmark(*given):  # type: ignore[no-untyped-def]
-    from evaluator.benchmark import adding
-
-    return adding.add_benchmark(*given)

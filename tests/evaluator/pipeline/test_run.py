@@ -237,7 +237,7 @@ def test_commands_load_only_the_libraries_that_they_need(world):
     world.add()
     by_run = loaded("run", "parity", world.repository(), "-o", world.record)
     assert "numpy" in by_run and not by_run & {"alembic", "fastapi", "httpx", "jinja2", "rich", "scipy"}
-    assert "numpy" not in loaded("record", world.record, "-o", world.record)
+    assert "numpy" not in loaded("retract", world.record, "--reason", "a test")
 
 
 def test_a_tilde_that_no_shell_expanded_means_the_users_folder(tmp_path, monkeypatch):
