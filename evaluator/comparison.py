@@ -1,6 +1,5 @@
 """The paired difference between two runs on one form: what is left when each item is its own control."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Literal
@@ -21,6 +20,7 @@ from evaluator.benchmark.material import load_items
 from evaluator.errors import Refusal
 from evaluator.grading import Graded, grade
 from evaluator.grading.graded import Floats
+from evaluator.grading.groups import Group, grouped
 from evaluator.grading.intervals import Interval, mean_interval, resampled_interval, wilson
 from evaluator.grading.metrics import Loss, Pooled, Rate, metric_named
 from evaluator.grading.summary import Clusters
@@ -87,7 +87,7 @@ def compare_records(home: Home, first_id: str, second_id: str, progress: Progres
 
     with progress.step("Comparing item by item"):
         with home.reading() as session:
-            items = load_items(home.store, session.get_one(FormRow, form.id).items_blob)
+            items = load_items(home.store, session.get_one(FormRow, form.id).items_blob, with_inputs=False)
         graded = (_graded(home, definition, items, each.id) for each in (first, second))
         metrics, domains = differences(definition, items, *graded)
     number = form.predicate.number
@@ -98,20 +98,15 @@ def differences(
     definition: Definition, items: Sequence[Item], first: Graded, second: Graded
 ) -> tuple[list[Difference], list[DomainDifferences]]:
     """Of every metric, overall and by domain."""
-    # Resampling goes by position, and the items' own order is secret and differs between evaluators.
-    by_id = sorted(range(len(items)), key=lambda row: items[row].id)
-    by_domain = defaultdict(list)
-    for row in by_id:
-        if (domain := items[row].domain) is not None:
-            by_domain[domain].append(row)
+    whole, domains = grouped(items)
 
-    def over(rows: list[int]) -> list[Difference]:
-        clusters = None if items[0].cluster is None else [items[row].cluster for row in rows]
-        parts = first.take(np.array(rows)), second.take(np.array(rows))
-        return [_difference(spec, *parts, clusters, definition) for spec in definition.metrics]
+    def over(group: Group) -> list[Difference]:
+        parts = first.take(group.rows), second.take(group.rows)
+        return [_difference(spec, *parts, group.clusters, definition) for spec in definition.metrics]
 
-    domains = [DomainDifferences(name, len(rows), over(rows)) for name, rows in sorted(by_domain.items())]
-    return over(by_id), domains
+    return over(whole), [
+        DomainDifferences(name, len(group.rows), over(group)) for name, group in domains.items()
+    ]
 
 
 def _difference(

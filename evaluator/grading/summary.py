@@ -1,6 +1,5 @@
 """From graded items to the results that are published: each metric, its interval, and the same by domain."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
@@ -12,6 +11,7 @@ from attest.predicates.benchmark import Definition
 from attest.predicates.evaluation import DomainResults, Metric, Results
 from attest.scores import decimal_text
 from evaluator.grading.graded import Graded
+from evaluator.grading.groups import Group, grouped
 from evaluator.grading.intervals import Interval, mean_interval, resampled_interval, wilson
 from evaluator.grading.metrics import Loss, Pooled, Rate, metric_named
 
@@ -34,24 +34,18 @@ def item_scores(definition: Definition, graded: Graded) -> Sequence[Fraction] | 
 
 
 def summarise(definition: Definition, items: Sequence[Item], graded: Graded) -> Results:
-    # Resampling goes by position, and two evaluators hold the same items in different secret orders.
-    by_id = sorted(range(len(items)), key=lambda row: items[row].id)
-    domains = defaultdict(list)
-    for row in by_id:
-        if (domain := items[row].domain) is not None:
-            domains[domain].append(row)
+    whole, domains = grouped(items)
 
-    def metrics(rows: list[int]) -> tuple[Metric, ...]:
-        part = graded.take(np.array(rows))
-        clusters = None if items[0].cluster is None else [items[row].cluster for row in rows]
-        return tuple(_published(spec.name, part, clusters, definition) for spec in definition.metrics)
+    def metrics(group: Group) -> tuple[Metric, ...]:
+        part = graded.take(group.rows)
+        return tuple(_published(spec.name, part, group.clusters, definition) for spec in definition.metrics)
 
     return Results(
         items=len(items),
         missing=graded.missing,
-        metrics=metrics(by_id),
+        metrics=metrics(whole),
         domains=tuple(
-            DomainResults(name, len(rows), metrics(rows)) for name, rows in sorted(domains.items())
+            DomainResults(name, len(group.rows), metrics(group)) for name, group in domains.items()
         ),
         transcript=None,
         samples=graded.sample_counts,

@@ -6,6 +6,8 @@ Columns named `..._blob` and `..._tree` are keys into the home's store. A `posit
 from sqlalchemy import BigInteger, Index, MetaData, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
+from attest.predicates.submission import Submission
+
 METADATA = MetaData()
 
 
@@ -65,6 +67,19 @@ class SubmissionRow(Table, table=True):
     aborted: bool = False  # on its own form, so that it costs no attempt
     recipe: str  # equal for two submissions that would run alike
     candidate: bytes  # as JSON
+
+    @classmethod
+    def of(cls, statement_id: str, said: Submission, recipe: str, candidate: bytes) -> "SubmissionRow":
+        return cls(
+            id=statement_id,
+            benchmark=said.benchmark,
+            submitter=said.submitter,
+            attempt=said.attempt,
+            form=said.form,
+            issued_at=said.issued_at,
+            recipe=recipe,
+            candidate=candidate,
+        )
 
 
 class RunRow(Table, table=True):

@@ -169,15 +169,6 @@ def _log_submission(
         declared=candidate.declared,
         claims=attempt.claims,
     )
-    row = SubmissionRow(
-        id=writer.log(submission).id,
-        benchmark=benchmark,
-        submitter=submission.submitter,
-        attempt=submission.attempt,
-        form=submission.form,
-        issued_at=submission.issued_at,
-        recipe=recipe,
-        candidate=canonical(candidate),
-    )
+    row = SubmissionRow.of(writer.log(submission).id, submission, recipe, canonical(candidate))
     writer.session.add(row)
     return row.id

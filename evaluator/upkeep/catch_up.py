@@ -85,13 +85,5 @@ def _submission_row(statement_id: str, said: Submission) -> SubmissionRow:
         weights_tree=None,
         packages_tree=None,
     )
-    return SubmissionRow(
-        id=statement_id,
-        benchmark=said.benchmark,
-        submitter=said.submitter,
-        attempt=said.attempt,
-        form=said.form,
-        issued_at=said.issued_at,
-        recipe=LOST_TREE,  # equal to no other, so the same files count as a new attempt
-        candidate=canonical(candidate),
-    )
+    # This recipe equals no other, so the same files count as a new attempt.
+    return SubmissionRow.of(statement_id, said, LOST_TREE, canonical(candidate))
