@@ -10,8 +10,6 @@ from attest.errors import Unreadable
 if TYPE_CHECKING:
     from pathlib import Path  # slow to import, and checking a record needs none of it
 
-_USUAL_BYTES = 2**16
-
 
 def is_url(source: str) -> bool:
     return source.lower().startswith(("https://", "http://"))
@@ -28,8 +26,8 @@ def read_source(source: str, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         with open(source, "rb") as file:  # noqa: PTH123
             # Asking for `limit` at once would map that much memory for every small file.
-            start = file.read(min(limit + 1, _USUAL_BYTES))
-            return start + file.read(limit + 1 - len(start)) if len(start) == _USUAL_BYTES else start
+            size = os.fstat(file.fileno()).st_size or limit  # a pipe has none
+            return file.read(min(size, limit) + 1)
     except IsADirectoryError:
         raise Unreadable("it is a folder; name a file, or audit a log with `verify log DIR`") from None
     except OSError as error:

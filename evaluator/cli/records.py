@@ -16,7 +16,7 @@ from evaluator.errors import Refusal
 from verify_cli.files import read_source, write_whole
 
 if TYPE_CHECKING:
-    from evaluator.formats.score import Score
+    from verify_cli import Verification
 
 commands = typer.Typer()
 
@@ -45,9 +45,10 @@ def list_runs(
     """List the attempts, oldest first, as the log shows them."""
     from evaluator.benchmark.registry import find_benchmark
     from evaluator.listing import attempts
-    from evaluator.pipeline.admission import check_submitter
 
     if submitter is not None:
+        from evaluator.pipeline.admission import check_submitter
+
         check_submitter(submitter)
     opened = open_home(home)
     found = list(attempts(opened, find_benchmark(opened, benchmark).id if benchmark else None, submitter))
@@ -97,7 +98,6 @@ def record(
     as_json: JsonOption = False,
 ) -> None:
     """Write a fresh copy of a record, with all the evidence that has been logged since."""
-    from evaluator.formats.score import score_of
     from evaluator.records import issue_record, resolve_id
 
     if as_json and not _is_file(output) and as_format in (Format.HUGGING_FACE, Format.MARKDOWN):
@@ -108,7 +108,7 @@ def record(
     issued = issue_record(opened, resolve_id(opened, id_of(named)), TerminalProgress())
     data = issued.data
     if as_format is not Format.RECORD:
-        data = _converted(score_of(issued.verification, url), as_format, dataset, task).encode()
+        data = _converted(issued.verification, as_format, url, dataset, task).encode()
     _deliver(data, output)
     if as_json and _is_file(output):
         say_json({"id": issued.id, "record": str(output)})
@@ -145,11 +145,15 @@ def _deliver(data: bytes, output: Path | None) -> None:
         sys.stdout.buffer.write(data)
 
 
-def _converted(score: "Score", to: Format, dataset: str | None, task: str | None) -> str:
+def _converted(
+    verification: "Verification", to: Format, url: str | None, dataset: str | None, task: str | None
+) -> str:
     from evaluator.formats.disclosure import disclosure
     from evaluator.formats.every_eval_ever import every_eval_ever
     from evaluator.formats.model_hub import eval_results_entry, model_card_block
+    from evaluator.formats.score import score_of
 
+    score = score_of(verification, url)
     if to is Format.MARKDOWN:
         return model_card_block(score)
     if to is Format.HUGGING_FACE:

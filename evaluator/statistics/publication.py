@@ -36,7 +36,7 @@ def publish_statistics(
     home: Home, definition: Definition, form: FormRow, progress: Progress
 ) -> tuple[Analysis, str | None]:
     """The analysis, and the id of the statement that holds its aggregates, if there are any to log."""
-    names = [item.id for item in load_items(home.store, form.items_blob)]
+    names = [item.id for item in load_items(home.store, form.items_blob, with_inputs=False)]
     public = list(_public_runs(home, form))
     # One row for each experiment: running the same thing again says nothing more about the items.
     firsts: dict[str, _PublicRun] = {}
