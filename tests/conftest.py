@@ -5,6 +5,11 @@ from tests.world import World
 pytest_plugins = ["tests.browser", "tests.postgres"]
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, so that no core waits for it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_language_model.py")
+
+
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path_factory, monkeypatch):
     """No test reads or changes the home, trust store or passphrase of whoever runs it."""
