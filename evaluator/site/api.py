@@ -65,6 +65,7 @@ def api_routes(served: Served) -> APIRouter:
 
     @router.get("/benchmarks/{name}", responses=_gives(views.BenchmarkView))
     async def get_benchmark(request: Request, name: Name) -> Response:
+        """Its rules and forms, with any audit and statistics."""
         return await answer(request, lambda log: views.benchmark_view(log, find_benchmark(log, name)))
 
     @router.get("/benchmarks/{name}/leaderboard", responses=_gives(Leaderboard))
