@@ -170,7 +170,9 @@ def open_state(path: Path | None, trust: Trust) -> Iterator[State]:
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(path or "", _LOCK_WAIT_SECONDS, isolation_level=None)) as database:
+        with closing(
+            sqlite3.connect(path or "", timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
+        ) as database:
             yield State(database, trust)
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
