@@ -17,7 +17,7 @@ from typing import IO
 
 from evaluator.errors import Refusal
 from evaluator.store import CHUNK_BYTES
-from evaluator.store.streams import as_file, next_bytes
+from evaluator.store.streams import next_bytes
 from evaluator.submission.objects import MAX_ENTRIES, GitObject, Objects, TooLarge, own_objects
 from verify_cli.text import size as in_words
 
@@ -109,14 +109,22 @@ def too_large_unpacked(max_bytes: int) -> TooLarge:
 
 
 def _inflate(chunks: Iterable[bytes], file: IO[bytes], max_bytes: int) -> None:
+    """One gzip member. GzipFile would wait for a full buffer, and skip any padding a byte at a time."""
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
+    not_gzip = Refusal("The upload is not gzip, or was cut short. Send it again.")
     try:
-        with gzip.GzipFile(fileobj=as_file(chunks), mode="rb") as packed:
-            while chunk := packed.read1(CHUNK_BYTES):
-                if file.tell() + len(chunk) > max_bytes:
+        for chunk in chunks:
+            while data := inflater.decompress(chunk, CHUNK_BYTES):
+                if file.tell() + len(data) > max_bytes:
                     raise too_large_unpacked(max_bytes)
-                file.write(chunk)
-    except (gzip.BadGzipFile, zlib.error, EOFError):
-        raise Refusal("The upload is not gzip, or was cut short. Send it again.") from None
+                file.write(data)
+                chunk = b"" if inflater.eof else inflater.unconsumed_tail
+            if inflater.unused_data:
+                raise Refusal("The upload goes on after its gzip data. Compress it as one stream.")
+    except zlib.error:
+        raise not_gzip from None
+    if not inflater.eof:
+        raise not_gzip
 
 
 def _index(file: IO[bytes]) -> dict[str, tuple[str, int, int]]:

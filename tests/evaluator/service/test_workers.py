@@ -140,6 +140,11 @@ class Hand:
     def claim(self, receipt):
         key = (receipt["submission"], receipt["form"])
         row = until(lambda: Assignments(self.server.world.home).all().get(key))
+        # A real worker learns the id from the queue. Claimed before it is there, the job counts as lost.
+        url = self.server.jobs.home.settings.service.queue
+        with needs.module("psycopg").connect(url, autocommit=True) as connection:
+            queued = "SELECT 1 FROM evalrecord_queue.procrastinate_jobs WHERE queueing_lock = %s"
+            until(lambda: connection.execute(queued, [row.id]).fetchone())
         self.base = f"{ASSIGNMENTS}/{row.id}"
         self.order = self.call("POST", "claim").json()
         return self
