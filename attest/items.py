@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from attest.commitments import derive
 from attest.encoding import canonical
-from ledger.merkle import leaf_hash, root_of
+from ledger.merkle import leaf_hash
+from ledger.proofs import root_of
 
 SALT_BYTES = 32
 

@@ -1,4 +1,4 @@
-"""in-toto statements: wrapping a predicate, reading one back, and what each is about and rests on."""
+"""in-toto statements: reading one, and what each is about and rests on."""
 
 import hashlib
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from attest.encoding import canonical, digest
+from attest.encoding import digest
 from attest.errors import Rejected, Undecided
 from attest.predicates import KINDS
 from attest.predicates.audits import Opening, Reproduction
@@ -32,20 +32,6 @@ class Statement(msgspec.Struct, Generic[P], frozen=True):
     payload: bytes  # the bytes that are signed
     raw: dict[str, Any]  # the same as JSON values, with any fields that `predicate` does not know
     predicate: P
-
-
-def make_statement(predicate: P, submission: Submission | None = None) -> Statement[P]:
-    """An evaluation needs its `submission`, whose subjects it shares."""
-    fields = msgspec.json.decode(canonical(predicate))
-    msgspec.convert(fields, type(predicate))  # never sign what no reader would take
-    raw = {
-        "_type": STATEMENT_TYPE,
-        "subject": subjects(submission or predicate, fields),
-        "predicateType": f"urn:evalrecord:{predicate.kind}:v1",
-        "predicate": fields,
-    }
-    payload = canonical(raw)
-    return Statement(hashlib.sha256(payload).hexdigest(), payload, raw, predicate)
 
 
 def read_statement(raw: dict[str, Any], payload: bytes) -> Statement[Predicate]:

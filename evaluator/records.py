@@ -6,8 +6,8 @@ from functools import cache
 from sqlmodel import col, select
 
 from attest.encoding import pretty
-from attest.envelope import split_unverified
 from attest.errors import AttestError
+from attest.log_entries import split_unverified
 from attest.predicates.base import Predicate
 from attest.predicates.submission import Submission
 from attest.record import MEDIA_TYPE, Entry, UnverifiedRecord, read_record

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
-from itertools import islice
 
 from ledger.errors import NotProved
 
 HASH_SIZE = 32
 EMPTY_ROOT = sha256(b"").digest()
-_BATCH = 4096  # a power of two, so that each full batch is a subtree
 
 
 def leaf_hash(entry: bytes) -> bytes:
@@ -17,22 +15,6 @@ def leaf_hash(entry: bytes) -> bytes:
 
 def node_hash(left: bytes, right: bytes) -> bytes:
     return sha256(b"\x01" + left + right).digest()
-
-
-def root_of(leaf_hashes: Iterable[bytes]) -> bytes:
-    """The root of a tree, from its leaf hashes in order. They are read a batch at a time."""
-    leaves = iter(leaf_hashes)
-    roots = []
-    while batch := list(islice(leaves, _BATCH)):
-        roots.append(_combine(batch))
-    return _combine(roots) if roots else EMPTY_ROOT
-
-
-def _combine(level: list[bytes]) -> bytes:
-    while len(level) > 1:
-        unpaired = level[-1:] if len(level) % 2 else []
-        level = [*map(node_hash, level[::2], level[1::2]), *unpaired]
-    return level[0]
 
 
 def check_inclusion(leaf: bytes, index: int, size: int, proof: Sequence[bytes], root: bytes) -> None:

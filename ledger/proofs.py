@@ -9,6 +9,8 @@ from itertools import islice
 
 from ledger.merkle import EMPTY_ROOT, HASH_SIZE, node_hash
 
+_BATCH = 4096  # a power of two, so that each full batch is a subtree
+
 Subtree = tuple[int, int]
 """(height, index): the 2^height leaves that begin at index * 2^height."""
 
@@ -138,3 +140,19 @@ class MemoryTree:
 
     def _size(self, size: int | None) -> int:
         return self.size if size is None else require_size(size, self.size)
+
+
+def root_of(leaf_hashes: Iterable[bytes]) -> bytes:
+    """The root of a tree, from its leaf hashes in order. They are read a batch at a time."""
+    leaves = iter(leaf_hashes)
+    roots = []
+    while batch := list(islice(leaves, _BATCH)):
+        roots.append(_combine(batch))
+    return _combine(roots) if roots else EMPTY_ROOT
+
+
+def _combine(level: list[bytes]) -> bytes:
+    while len(level) > 1:
+        unpaired = level[-1:] if len(level) % 2 else []
+        level = [*map(node_hash, level[::2], level[1::2]), *unpaired]
+    return level[0]

@@ -8,7 +8,8 @@ from ledger import proofs
 from ledger.checkpoint import Checkpoint
 from ledger.encoding import parse_decimal
 from ledger.errors import Malformed, NotProved, StorageError
-from ledger.merkle import HASH_SIZE, leaf_hash, root_of
+from ledger.merkle import HASH_SIZE, leaf_hash
+from ledger.proofs import root_of
 
 TILE_HEIGHT = 8
 TILE_WIDTH = 1 << TILE_HEIGHT

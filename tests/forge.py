@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from attest.commitments import experiment_id
 from attest.encoding import canonical, pretty
-from attest.envelope import log_entry, sign
+from attest.envelope import log_entry
 from attest.predicates.benchmark import Benchmark, Conditions, Definition, Form, Grader, MetricSpec, Policy
 from attest.predicates.evaluation import (
     Conduct,
@@ -28,7 +28,8 @@ from attest.predicates.evaluation import (
 from attest.predicates.submission import Model, Source, Submission
 from attest.record import MEDIA_TYPE, Entry, UnverifiedRecord
 from attest.scores import decimal_text
-from attest.statement import Statement, foundation, make_statement
+from attest.signing import make_statement, sign
+from attest.statement import Statement, foundation
 from attest.trust import ListedKey, Trust, TrustFile
 from ledger.checkpoint import Checkpoint, sign_checkpoint
 from ledger.encoding import b64encode

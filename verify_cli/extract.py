@@ -9,8 +9,8 @@ from attest.record import read_record
 from ledger.encoding import b64decode, b64encode
 from ledger.proof_file import ProofFile
 from verify_cli.badge import record_in
-from verify_cli.files import write_whole
 from verify_cli.verification import Verification
+from verify_cli.writing import write_whole
 
 _ED25519_KEY_INFO = bytes.fromhex("302a300506032b6570032100")  # the DER before the key: RFC 8410, section 4
 

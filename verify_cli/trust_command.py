@@ -8,11 +8,12 @@ from attest.encoding import pretty, read_json
 from attest.errors import AttestError, Rejected, Unreadable
 from attest.trust import ListedKey, Trust
 from verify_cli.badge import record_in
-from verify_cli.files import read_source, write_whole
+from verify_cli.files import read_source
 from verify_cli.options import Parser
 from verify_cli.places import trust_file
 from verify_cli.text import printable
 from verify_cli.trust_store import load_trusted
+from verify_cli.writing import write_whole
 
 
 def run(argv: list[str]) -> int:

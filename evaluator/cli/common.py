@@ -10,7 +10,7 @@ import typer
 
 from evaluator.cli.terminal import TerminalProgress, note, say_json
 from evaluator.errors import Refusal
-from verify_cli.files import write_whole
+from verify_cli.writing import write_whole
 
 if TYPE_CHECKING:
     from evaluator.home import Home

@@ -13,7 +13,8 @@ from evaluator.cli.common import HomeOption, JsonOption, open_home
 from evaluator.cli.naming import OwnRecord, id_of, looks_like_id
 from evaluator.cli.terminal import TerminalProgress, note, say_json, say_table
 from evaluator.errors import Refusal
-from verify_cli.files import read_source, write_whole
+from verify_cli.files import read_source
+from verify_cli.writing import write_whole
 
 if TYPE_CHECKING:
     from verify_cli import Verification

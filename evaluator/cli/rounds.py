@@ -7,8 +7,8 @@ import typer
 
 from evaluator.cli.common import BenchmarkArgument, HomeOption, JsonOption, check_writable, open_home
 from evaluator.cli.terminal import TerminalProgress, say, say_json, say_table
-from verify_cli.files import write_whole
 from verify_cli.text import counted
+from verify_cli.writing import write_whole
 
 if TYPE_CHECKING:
     from evaluator.home import Home

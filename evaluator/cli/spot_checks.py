@@ -15,8 +15,9 @@ from evaluator.cli.naming import OwnRecord, looks_like_id
 from evaluator.cli.requests import EnvironmentOption, ModelOption
 from evaluator.cli.terminal import TerminalProgress, note, say, say_json
 from evaluator.errors import Refusal
-from verify_cli.files import is_url, read_source, write_whole
+from verify_cli.files import is_url, read_source
 from verify_cli.text import counted, size
+from verify_cli.writing import write_whole
 
 if TYPE_CHECKING:
     from evaluator.auditing.findings import Checked

@@ -22,7 +22,7 @@ from evaluator.progress import Progress
 from evaluator.sandbox import choose_sandbox
 from evaluator.submission import Request
 from verify_cli import cli as verify
-from verify_cli.files import write_whole
+from verify_cli.writing import write_whole
 
 EVALUATOR = "demo.example/evals"
 _SHIPPED = Path(__file__).parent

@@ -12,7 +12,7 @@ from evaluator.home.keys import create_key
 from evaluator.home.settings import SETTINGS_FILE, initial_settings, is_public_url, write_settings
 from evaluator.reading.wording import quoted
 from ledger.note import Signer
-from verify_cli.files import write_whole
+from verify_cli.writing import write_whole
 
 MAX_NAME_CHARACTERS = 128
 _OWN_FILES = ("keys", TRUST_FILE, DATABASE_FILE, f".{TRUST_FILE}.", f".{SETTINGS_FILE}.")

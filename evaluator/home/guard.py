@@ -15,7 +15,8 @@ from ledger.checkpoint import Checkpoint, peek_unverified
 from ledger.errors import Malformed
 from ledger.export import CHECKPOINT
 from ledger.store import Log
-from verify_cli.files import is_url, write_whole
+from verify_cli.files import is_url
+from verify_cli.writing import write_whole
 
 HOLD_FILE = "hold"
 EXPORTS_FILE = "exports"

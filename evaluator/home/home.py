@@ -9,7 +9,7 @@ from typing import cast
 from sqlalchemy import Engine
 from sqlmodel import Session, col, select
 
-from attest.envelope import split_unverified
+from attest.log_entries import split_unverified
 from attest.predicates.standing import KeyChange
 from attest.statement import P, Statement, read_statement
 from attest.trust import Trust

@@ -16,7 +16,7 @@ from evaluator.errors import Refusal
 from evaluator.home.keys import Passphrase, create_key, read_key
 from evaluator.store.disk import flush
 from ledger.note import Signer, VerifierKey
-from verify_cli.files import write_whole
+from verify_cli.writing import write_whole
 
 TRUST_FILE = "trust.json"
 KEY_FILES = {"statement": "keys/statement.pem", "log": "keys/log.pem"}

@@ -12,7 +12,7 @@ from evaluator.reading.manifests import Manifest
 from evaluator.service.settings import ServiceSettings
 from ledger.errors import Malformed
 from ledger.note import COSIGNATURE, VerifierKey
-from verify_cli.files import write_whole
+from verify_cli.writing import write_whole
 
 SETTINGS_FILE = "settings.toml"
 MAX_WITNESSES = 32

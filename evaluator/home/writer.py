@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 
 from sqlmodel import Session
 
-from attest.envelope import log_entry, sign
+from attest.envelope import log_entry
 from attest.predicates.base import Evidence
 from attest.predicates.submission import Submission
-from attest.statement import P, Statement, make_statement
+from attest.signing import make_statement, sign
+from attest.statement import P, Statement
 from evaluator.errors import Refusal
 from evaluator.home.tables import StatementRow
 from ledger.note import Signer

@@ -25,7 +25,7 @@ from evaluator.site.follower import Follower
 from evaluator.site.index import IndexedBenchmark
 from evaluator.site.rendering import static_files
 from ledger.checkpoint import peek_unverified
-from verify_cli.files import write_whole
+from verify_cli.writing import write_whole
 
 STATE_FILE = ".site.json"
 _OUR_MARK = b'<meta name="generator" content="evalrecord">'

@@ -6,8 +6,8 @@ The log holds all that the rules depend on: attempts, outcomes and evidence. It 
 from sqlmodel import Session
 
 from attest.encoding import canonical
-from attest.envelope import split_unverified
 from attest.errors import AttestError
+from attest.log_entries import split_unverified
 from attest.predicates.base import Evidence, Predicate
 from attest.predicates.evaluation import Evaluation
 from attest.predicates.submission import Submission

@@ -11,9 +11,10 @@ import msgspec
 from sqlalchemy import Connection, LargeBinary, func, select
 from sqlmodel import Session, col
 
-from attest.envelope import is_signed_by, split_unverified
+from attest.envelope import is_signed_by
 from attest.errors import AttestError
 from attest.items import items_root
+from attest.log_entries import split_unverified
 from attest.predicates.base import Evidence, Predicate
 from attest.predicates.benchmark import Benchmark, Form
 from attest.predicates.evaluation import Evaluation

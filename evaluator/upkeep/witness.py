@@ -20,7 +20,8 @@ from ledger.errors import Malformed, StorageError
 from ledger.note import COSIGNATURE, ED25519, Signer, VerifierKey
 from ledger.store import open_database
 from ledger.witness.notary import Notary, latest_notes
-from verify_cli.files import read_source, write_whole
+from verify_cli.files import read_source
+from verify_cli.writing import write_whole
 
 KEY_FILE = "witness.pem"
 VKEY_FILE = "witness.vkey"

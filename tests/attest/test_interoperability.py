@@ -5,8 +5,9 @@ import json
 
 import pytest
 
-from attest.envelope import keyid_of, pae, split_unverified
+from attest.envelope import keyid_of, pae
 from attest.errors import Rejected
+from attest.log_entries import split_unverified
 from tests.forge import Forge
 from tests.needs import module, shared
 

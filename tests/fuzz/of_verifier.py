@@ -11,8 +11,9 @@ import verify_cli.corroboration
 import verify_cli.second_opinions  # noqa: F401 (loaded on demand, which would be too late for atheris to see)
 from attest.badge import render_badge, shields_endpoint
 from attest.encoding import canonical, pretty
-from attest.envelope import sign, split_unverified
 from attest.errors import Unreadable
+from attest.log_entries import split_unverified
+from attest.signing import sign
 from attest.trust import Trust
 from ledger.tiles import MAX_ENTRY_BYTES
 from tests.forge import Forge

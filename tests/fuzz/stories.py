@@ -15,7 +15,7 @@ import msgspec
 from attest import opening, transcript
 from attest.commitments import commit_to_findings, experiment_id
 from attest.encoding import canonical, digest, read_json
-from attest.envelope import log_entry, sign
+from attest.envelope import log_entry
 from attest.errors import Unreadable
 from attest.items import Item, item_leaf
 from attest.predicates import instrument, statistics
@@ -27,6 +27,7 @@ from attest.predicates.rounds import Release, Retirement
 from attest.predicates.standing import KeyChange
 from attest.record import MEDIA_TYPE
 from attest.selection import select_positions
+from attest.signing import sign
 from attest.statement import PREDICATE_TYPES, STATEMENT_TYPE, subjects
 from corpus.generator import audits, kit
 from ledger.encoding import b64encode

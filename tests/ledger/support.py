@@ -4,8 +4,9 @@ import json
 from hashlib import sha256
 
 from ledger.checkpoint import Checkpoint, sign_checkpoint
-from ledger.merkle import leaf_hash, root_of
+from ledger.merkle import leaf_hash
 from ledger.note import COSIGNATURE, ED25519, Signer
+from ledger.proofs import root_of
 from tests import needs
 
 ORIGIN = "example.org/log"

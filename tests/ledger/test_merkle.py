@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger import NotProved, check_consistency, check_inclusion, leaf_hash
-from ledger.merkle import EMPTY_ROOT, node_hash, root_of
-from ledger.proofs import MemoryTree
+from ledger.merkle import EMPTY_ROOT, node_hash
+from ledger.proofs import MemoryTree, root_of
 from tests.ledger.support import entries, flipped, vectors
 
 LEAVES = [leaf_hash(entry) for entry in entries(8200)]

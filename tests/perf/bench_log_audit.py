@@ -22,7 +22,8 @@ from msgspec.structs import replace
 from nacl.signing import VerifyKey
 
 from attest.encoding import pretty
-from attest.envelope import pae, split_unverified
+from attest.envelope import pae
+from attest.log_entries import split_unverified
 from attest.predicates.base import Setting
 from attest.predicates.benchmark import MetricSpec, Policy
 from attest.predicates.evaluation import Enforced, Hardware, Limit, Metric

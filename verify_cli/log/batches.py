@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from attest.envelope import split_unverified
 from attest.errors import Rejected, Undecided
+from attest.log_entries import split_unverified
 from attest.predicates.benchmark import Benchmark, Form
 from attest.predicates.evaluation import Evaluation
 from attest.predicates.rounds import Freeze

@@ -13,8 +13,8 @@ from ledger.errors import LedgerError
 from ledger.note import VerifierKey
 from ledger.policy import Policy, open_checkpoint
 from ledger.tiles import TileReader
-from verify_cli.files import write_whole
 from verify_cli.places import log_folder
+from verify_cli.writing import write_whole
 
 
 class Memory:

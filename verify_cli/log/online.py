@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import msgspec
 
-from attest.envelope import split_unverified
 from attest.errors import AttestError, Rejected, Undecided
+from attest.log_entries import split_unverified
 from attest.predicates.standing import Retraction
 from attest.trust import Trust
 from ledger.checkpoint import Checkpoint, peek_unverified

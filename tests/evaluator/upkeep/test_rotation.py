@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from attest.envelope import split_unverified
+from attest.log_entries import split_unverified
 from evaluator.home import Home
 from evaluator.records import build_record
 from tests.evaluator.upkeep.support import grow, scored, statuses

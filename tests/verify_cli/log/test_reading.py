@@ -10,8 +10,10 @@ from itertools import product
 
 import pytest
 
-from attest.envelope import Signature, log_entry, sign, split_unverified
+from attest.envelope import Signature, log_entry
+from attest.log_entries import split_unverified
 from attest.predicates.standing import Retraction
+from attest.signing import sign
 from tests.perf.bench_log_audit import publish
 from tests.verify_cli.log.lying import serving
 from tests.world import verify
