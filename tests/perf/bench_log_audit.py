@@ -182,6 +182,7 @@ def main():
         folder = (arguments.keep or Path(scratch)) / f"log-{size}"
         if not (folder / "checkpoint").exists():
             publish(folder, size)
+            os.sync()  # or the audit competes with the writing of its own input
         bare_wall, bare_cpu = bare_rates(folder, cores)
         first, wall, cpu, memory = audit(folder, scratch)
         second, again, _, _ = audit(folder, scratch)

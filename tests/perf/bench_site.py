@@ -4,7 +4,7 @@
 
 The apps are called through ASGI in this process. A socket and a client would add the same cost to both
 sides, and so flatter every ratio. Cold means that the address has not been asked for before, or that the
-log has grown since; the index is built, and the database is in the system's cache.
+cached answer is out of date; the index is built, and the database is in the system's cache.
 """
 
 import asyncio
@@ -88,8 +88,6 @@ async def best_of_turns(one, other):
 
 async def main(folder, records):
     small, large = Site(folder / "small", SMALL), Site(folder / "large", records)
-    first = [await seconds_each(site.app, ["/"]) for site in (large, small)]
-    report(f"First request, which builds the index: {records:,} against {SMALL:,} records", *first, "s")
 
     async def scaling(what, how, pattern):
         times = await best_of_turns(lambda: how(large, pattern), lambda: how(small, pattern))
