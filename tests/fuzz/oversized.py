@@ -7,6 +7,7 @@ import os
 import resource
 import time
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -105,6 +106,13 @@ def _zipped(start, repeated, size):
     """`start`, and then `size` bytes of `repeated`, in a thousandth of that."""
     block = repeated * (MIB // len(repeated))
     return gzip.compress(start) + gzip.compress(block) * (size // len(block) + 1)
+
+
+def _one_stream_of_zeros(size):
+    """A single gzip member, as an upload must be. After a full flush, a block can be repeated."""
+    packer = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)
+    first, block = (packer.compress(bytes(MIB)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+    return first + block * (size // MIB)
 
 
 def _checkpoint_with(more):
@@ -230,7 +238,7 @@ CASES = {
         lambda: b"old 5\n" + (b"A" * 43 + b"=\n") * (MAX_PROOF_HASHES + 1) + b"\n" + of_ledger.NOTE.encode(),
         "up to 63 hashes",
     ),
-    "upload: unpacked size": _unpacking(lambda: _zipped(b"", b"\0", 4 * 2**30), "limit of 64 MiB"),
+    "upload: unpacked size": _unpacking(lambda: _one_stream_of_zeros(4 * 2**30), "limit of 64 MiB"),
     "upload: objects": _unpacking(
         lambda: gzip.compress(b"".join(b"%040d blob 0\n\n" % n for n in range(MAX_OBJECTS + 1)), 1),
         "git objects",
