@@ -3,8 +3,6 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
-import sqlmodel
-
 from tests.repos import GIT_SETTINGS
 from tests.world import need_sandbox, verify
 
@@ -15,10 +13,6 @@ def test_the_memoriser_falls_to_chance_and_the_honest_entry_holds(tmp_path):
     need_sandbox()
     folder, path = tmp_path / "round", f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"
     environment = os.environ | GIT_SETTINGS | {"PATH": path}
-    if not Path(
-        sqlmodel.__cached__
-    ).exists():  # else each of a dozen commands would compile every library anew
-        environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(tmp_path / "bytecode")}
     done = subprocess.run(["sh", SCRIPT, folder], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
