@@ -18,7 +18,7 @@ from evaluator.home import Home, Writer
 from evaluator.home.tables import RunRow, SubmissionRow
 from evaluator.pipeline.execution import Execution
 from evaluator.pipeline.judging import Judgement
-from evaluator.pipeline.runs import Run, evaluation_of, held, load_run, open_runs
+from evaluator.pipeline.runs import Run, close_run, evaluation_of, held, load_run, open_runs
 from evaluator.pipeline.transcripts import read_scores, store_transcript
 from evaluator.progress import Progress
 
@@ -60,14 +60,11 @@ def conclude(home: Home, run: Run, execution: Execution | None, judgement: Judge
         )
         position = writer.head.size
         evaluation_id = writer.log(evaluation, run.submission.predicate).id
-        row.evaluation, row.position, row.outcome = evaluation_id, position, judgement.outcome
-        row.published = evaluation.results is not None
+        close_run(writer.session, row, evaluation_id, position, evaluation)
         row.secret, row.findings, row.transcript_blob = secret, canonical(findings), blob
         row.details = judgement.details and judgement.details.encode(errors="replace").decode().replace(
             "\0", ""
         )
-        submission = writer.session.get_one(SubmissionRow, run.key.submission)
-        submission.aborted |= judgement.outcome == "aborted" and submission.form == run.key.form
     return evaluation_id
 
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
 from attest.predicates.benchmark import Benchmark, Definition, Form
+from attest.predicates.evaluation import Evaluation
 from attest.predicates.submission import Submission
 from attest.statement import Statement
 from evaluator.home import Home
@@ -58,6 +59,14 @@ def load_run(home: Home, key: RunKey) -> Run:
         form_row=form_row,
         candidate=msgspec.json.decode(candidate, type=Candidate),
     )
+
+
+def close_run(session: Session, row: RunRow, evaluation_id: str, position: int, said: Evaluation) -> None:
+    """Index a logged evaluation. Only an abort on its own form gives a submission its attempt back."""
+    row.evaluation, row.position, row.outcome = evaluation_id, position, said.outcome
+    row.published = said.results is not None
+    submission = session.get_one(SubmissionRow, said.submission)
+    submission.aborted |= said.outcome == "aborted" and submission.form == said.form
 
 
 def evaluation_of(home: Home, key: RunKey) -> str | None:

@@ -16,6 +16,7 @@ from evaluator.errors import Refusal
 from evaluator.home import Home
 from evaluator.home.tables import RunRow, SubmissionRow
 from evaluator.home.writer import index_row
+from evaluator.pipeline.runs import close_run
 from evaluator.submission import Candidate
 from evaluator.upkeep.check import LOST_TREE
 from ledger.checkpoint import peek_unverified
@@ -61,11 +62,8 @@ def _add_rows(session: Session, statement: Statement[Predicate], position: int) 
         case Evaluation():
             run = session.get(RunRow, (said.submission, said.form))
             run = run or RunRow(submission=said.submission, form=said.form, queued=False)
-            run.evaluation, run.position, run.outcome = statement.id, position, said.outcome
-            run.published = said.results is not None
             session.add(run)
-            submission = session.get_one(SubmissionRow, said.submission)
-            submission.aborted |= said.outcome == "aborted" and submission.form == said.form
+            close_run(session, run, statement.id, position, said)
         case Evidence():
             pass
         case _:
